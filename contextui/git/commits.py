@@ -16,7 +16,7 @@ _DIFF = ("diff-tree", "--stdin", "--root", "-r", "--no-renames", "--always", "--
 
 
 class Commit(NamedTuple):
-    """A commit, with all that helps to recognise it after a rewrite. `author` is an email address."""
+    """A commit, with the details that help to recognise it after a rewrite. `author` is an email address."""
 
     id: str
     parents: list[str]
@@ -40,7 +40,7 @@ def is_id(text: str | None) -> bool:
 
 
 def read(root: Path, ids: Iterable[str]) -> dict[str, Commit]:
-    """Return those of the commits that the repository has, by id."""
+    """Return the commits with these ids, by id. Commits that the repository lacks are left out."""
     wanted = set(filter(is_id, ids))
     found = log(root, wanted, "--no-walk=unsorted") if wanted else {}
     return {name: commit for name, commit in found.items() if name in wanted}
@@ -90,7 +90,7 @@ def _piped(root: Path, given: bytes, *arguments: str) -> bytes:
 
 
 def _diffs(root: Path, spans: Sequence[CommitRange], *options: str) -> dict[CommitRange, bytes]:
-    # Once git is given a base for a commit, it takes that for the parent. So ranges without a base go first.
+    # Git remembers a commit's given base as its parent for the rest of the run, so ranges without a base go first.
     ordered = sorted(set(spans), key=lambda span: bool(span.base))
     printed = _piped(root, _as_input(" ".join(span).strip() for span in ordered), *_DIFF, *options)
     parts = re.split(rb"(?m)^\0$", printed)[1:]
@@ -152,7 +152,10 @@ def _entries(directory: Path, *arguments: str) -> list[LogEntry]:
 
 
 def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int) -> None:
-    """Commit files on a branch, with the same hash for the same time on every machine. Without git, only write them."""
+    """Write files and commit them on a branch, with a commit hash that is the same on every machine.
+
+    `second` is the commit's Unix time. If git is not installed, the files are only written.
+    """
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode())

@@ -12,7 +12,7 @@ from contextui.git.runner import batch_objects, decoded, lines, output, read_set
 FileStatus = Literal["committed", "uncommitted", "ignored"]
 
 UNCOMMITTED = ""
-"""What `blame` gives as the commit of lines that are not committed."""
+"""The commit id that `blame` reports for uncommitted lines."""
 
 _TIMEOUT_SECONDS = 5
 _RECENT_COMMITS = 30
@@ -65,14 +65,14 @@ def recent_additions(root: Path) -> list[str]:
 
 
 def renames(root: Path, paths: Collection[str]) -> dict[str, str]:
-    """Map each of these paths to what it was last renamed to in HEAD's history. Other paths may be included."""
+    """Map each of these paths that was renamed in HEAD's history to its new path. Other renames may be included."""
     limits = paths if len(paths) <= _MAX_PATHSPECS else ()
     found = _names(root, *_LOG, "-M", "--full-diff", "--diff-filter=R", "--name-status", "HEAD", "--", *limits)
     return dict(reversed(list(zip(found[1::3], found[2::3], strict=False))))
 
 
 def blobs(root: Path, names: Sequence[str]) -> dict[str, bytes]:
-    """Return the contents of those of the blobs that the repository has. A name is an id, or `COMMIT:PATH`."""
+    """Return the contents of blobs by name, leaving out missing blobs. A name is an id, or `COMMIT:PATH`."""
     names = [name for name in dict.fromkeys(names) if "\n" not in name]
     printed = _run(root, "cat-file", "--batch", given="".join(f"{name}\n" for name in names)) if names else None
     objects = zip(names, batch_objects(printed or b""), strict=False)

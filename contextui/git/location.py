@@ -21,7 +21,10 @@ class Location(NamedTuple):
 
 
 def locate(directory: Path, last: Location | None = None) -> Location:
-    """Return a folder's location. Pass an earlier one as `last`: confirming it is 30 times faster than running git."""
+    """Return a folder's repository, branch and commit.
+
+    Pass an earlier result as `last`: confirming that it still holds is 30 times faster than running git.
+    """
     if last and last.directory == directory and _is_current(last):
         return last
     folders = ("rev-parse", "--path-format=absolute", "--git-common-dir")
@@ -57,7 +60,10 @@ def has_any_commit(directory: Path, commits: Iterable[str]) -> bool:
 
 
 def _is_current(last: Location) -> bool:
-    """Check a location against git's files. Returns False for packed refs and reftable, which only git can read."""
+    """Return whether git's files confirm that a location is unchanged.
+
+    Returns False for packed refs and reftable, which only git can read.
+    """
     if not (last.root and last.common_dir and last.commit):
         return False
     try:

@@ -1,4 +1,4 @@
-"""A bare repository of our own that mirrors one ref of a remote, so that the user's repository is never touched."""
+"""A bare repository in contextui's home that mirrors one ref of a remote, so the user's repository is untouched."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ _OWN_SETTINGS = [
 _NO_DIALOGS = {
     "GIT_ASKPASS": "",  # This also overrides core.askPass.
     "GIT_TERMINAL_PROMPT": "0",
-    "SSH_ASKPASS": "false",  # For versions of ssh that lack the next one.
+    "SSH_ASKPASS": "false",  # For ssh versions without SSH_ASKPASS_REQUIRE.
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
@@ -62,7 +62,7 @@ class Mirror:
         return [path for listing in listings for path in listing.decode(errors="replace").splitlines()]
 
     def changed(self, commit: str, since: str | None = None) -> list[str]:
-        """Return the files that were added or changed since an earlier commit, or all if the mirror lacks that one."""
+        """Return the files added or changed since the commit `since`, or all files if the mirror lacks that commit."""
         if since and self.read(since, [""])[0]:
             listing = self._git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", since, commit)
         else:
@@ -75,7 +75,10 @@ class Mirror:
         return [found and found[1] for found in batch_objects(printed)]
 
     def push(self, parent: str | None, files: Mapping[str, bytes], message: str, *, replace: bool = False) -> str:
-        """Push a commit on top of `parent`, or one that replaces all history. Fails if the remote's ref has moved."""
+        """Push a commit on top of `parent` or, with `replace`, as the only commit.
+
+        Fails if the remote's ref has moved.
+        """
         draft = f"refs/drafts/{os.urandom(8).hex()}"
         script = [f"commit {draft}\nmark :1\n".encode(), b"committer " + self._committer(), _data(message.encode())]
         script += [f"from {parent}\n".encode()] if parent and not replace else []
@@ -91,7 +94,7 @@ class Mirror:
         return commit
 
     def prune(self, kept: str | None) -> None:
-        """Delete every object that is not part of that commit."""
+        """Delete every object that is not reachable from the commit `kept`, or all objects if `kept` is None."""
         if kept:
             self._keep(kept)
         names = self._git("for-each-ref", "--format=%(refname)", "refs/drafts" if kept else "refs").decode().split()

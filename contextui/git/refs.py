@@ -41,7 +41,7 @@ class ReflogEntry(NamedTuple):
 
 
 def fingerprint(common_dir: Path) -> int:
-    """Return a number that changes whenever a branch does, without running git."""
+    """Return a number that changes whenever a branch is created, moved or deleted. This does not run git."""
     # Git replaces a ref by renaming a file, which changes the modification time of its folder.
     seen: list[object] = []
     folders = [str(common_dir / name) for name in ("refs/heads", "refs/remotes", "reftable")]

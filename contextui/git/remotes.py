@@ -13,7 +13,7 @@ from contextui.git.location import parse_url, repository_id
 from contextui.git.runner import ACCESS_SETTINGS, Setting, read_settings, run
 
 ALIAS = "contextui-remote"
-"""The name that stands for a URL on git's command line, so that git neither rewrites it nor shows its password."""
+"""A stand-in for a URL on git's command line, so that git neither rewrites the URL nor shows its password."""
 
 _REMOTE_OPTIONS = ("proxy", "proxyauthmethod", "receivepack", "uploadpack")
 
@@ -40,7 +40,10 @@ class Route(NamedTuple):
 
 
 def resolve(root: Path, target: str) -> Route | None:
-    """Return the route to a remote's name, a URL or a path, applying `pushurl`, `insteadOf` and `pushInsteadOf`."""
+    """Return the URLs and access settings for a remote's name, a URL or a path, or None if it is not usable.
+
+    Git's `pushurl`, `insteadOf` and `pushInsteadOf` settings are applied.
+    """
     found = read_settings(root, rf"{ACCESS_SETTINGS}|url\.|remote\.")
 
     def values(option: str) -> list[str]:
@@ -90,14 +93,14 @@ def _absolute(root: Path, url: str) -> str:
 
 
 def _is_real_url(url: str) -> bool:
-    """Return False for what people write to disable pushing, such as `no_push` or `/dev/null`."""
+    """Return False for the dummy URLs that people set to disable pushing, such as `no_push` or `/dev/null`."""
     return (":" in url or Path(url).is_absolute()) and url != os.devnull
 
 
 # Whether a remote is public
 
 Visibility = Literal["public", "unknown", "silent", "private"]
-"""`silent` is an SSH host that ignores https requests, as one behind a firewall does."""
+"""Whether a repository can be read anonymously. `silent` means that an SSH host timed out on an https request."""
 
 _WORST_FIRST: tuple[Visibility, ...] = ("public", "unknown", "silent", "private")
 _TIMEOUT_SECONDS = 10
@@ -159,7 +162,7 @@ def _try_reading(url: str, route: Route, *, must_answer: bool) -> Visibility:
 
 
 def _web_hosts(host: str) -> set[str]:
-    """Return the names under which an SSH host may serve https. It may be an SSH alias, or like `ssh.github.com`."""
+    """Return the host names at which an SSH host may serve https, resolving SSH aliases and dropping `ssh.`."""
     names = {host}
     with suppress(OSError, subprocess.TimeoutExpired):
         done = subprocess.run(["ssh", "-G", "--", host], input=b"", capture_output=True, timeout=_TIMEOUT_SECONDS)

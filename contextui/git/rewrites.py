@@ -1,4 +1,7 @@
-"""Finding the commit that replaced another in an amend, rebase, cherry-pick or squash. Each function is one method."""
+"""Finding the commit that replaced another in an amend, rebase, cherry-pick or squash.
+
+Each public function uses a different kind of evidence. A *run* is a series of consecutive commits.
+"""
 
 import re
 from collections import defaultdict
@@ -48,7 +51,7 @@ def by_authorship(
 
 
 def by_message(graph: Mapping[str, Commit], candidates: Iterable[Commit]) -> Iterator[Rewrite]:
-    """Find squashes and cherry-picks by their messages, in which git names the commits and forges list the subjects."""
+    """Find squashes and cherry-picks by their messages, where git lists the old ids and GitHub the old subjects."""
     subjects = {commit.subject: commit.id for commit in graph.values()}
     for new in candidates:
         yield from ((old, new.id) for old in _NAMED.findall(new.body))
@@ -106,9 +109,9 @@ def _with_same_change(
 
 
 def _runs(graph: Mapping[str, Commit]) -> Iterator[tuple[int, CommitRange]]:
-    """Yield the length and range of each run that may have been squashed.
+    """Yield the length and range of each series of commits that may have been squashed.
 
-    Those are the short runs that end at a commit, and the run from where its branch last met the target branch.
+    Each commit ends several series: the short ones, and one from where its branch last met the target branch.
     """
     forks: dict[str, str] = {}
     for commit in reversed(list(graph.values())):

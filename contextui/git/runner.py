@@ -15,11 +15,11 @@ ACCESS_SETTINGS = r"(credential|http|ssh|protocol)\.|core\.(sshcommand|askpass|g
 """A pattern for the settings that say how to reach a host and sign in."""
 
 _CLEARED = re.compile(
-    # Those of `git rev-parse --local-env-vars`, which are set in hooks and would lead to another repository.
+    # The variables of `git rev-parse --local-env-vars`, which are set in hooks and would select another repository.
     r"GIT_(ALTERNATE_OBJECT_DIRECTORIES|CONFIG|CONFIG_(PARAMETERS|COUNT|KEY_\d+|VALUE_\d+)|OBJECT_DIRECTORY|DIR"
     r"|(IMPLICIT_)?WORK_TREE|(GRAFT|INDEX|SHALLOW)_FILE|NO_REPLACE_OBJECTS|REPLACE_REF_BASE|(INTERNAL_SUPER_)?PREFIX"
     r"|COMMON_DIR"
-    # Those that change what git prints or writes.
+    # The variables that change git's output or the commits that it writes.
     r"|NAMESPACE|QUARANTINE_PATH|ATTR_SOURCE|EXTERNAL_DIFF|DIFF_OPTS|\w+_PATHSPECS|\w+_DATE|TRACE\w*|CURL_VERBOSE"
     r"|REDIRECT_\w+)"
 )

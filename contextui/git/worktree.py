@@ -12,7 +12,10 @@ _UNPUSHED = ("HEAD", "--not", "--remotes")
 
 
 def read_state(root: Path, most_files: int = MAX_FILES) -> dict[str, Any]:
-    """Return the git state that a checkpoint records. New files and unpushed commits are apart, and never synced."""
+    """Return the git state that a checkpoint records.
+
+    New files and unpushed commits have their own keys, because they are never synced.
+    """
     files = list(statuses(root).items())[:most_files]
     commits = _log(root)
     unpushed = _log(root, *_UNPUSHED) if _git(root, "rev-list", "-1", "--remotes") else []

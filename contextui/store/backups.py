@@ -1,8 +1,9 @@
 """Backups, which are made while the store is in use: full copies on request, and automatic copies of the journal.
 
-There are a few automatic backups, which take turns at being brought up to date. The journal only grows, so a turn only
-appends the new rows. It works in short transactions, which any process may start, abandon or take
-over. A backup is never shortened, whatever happens to the store. Statements that span two attached files are SQL text.
+There are a few automatic backups, which are updated in rotation. Updating one of them is called a *turn*. The journal
+only grows, so a turn only appends the new rows. A turn runs in short transactions, and any process may start, abandon
+or continue it. A backup is never shortened, whatever happens to the store. Statements that span two attached files are
+SQL text.
 """
 
 import os
@@ -24,7 +25,10 @@ from contextui.store.sqlite import damaged_error
 _SLICE_SECONDS = 0.01
 """How long an ordinary command works at a backup that is due."""
 _MIN_EARLY_CHANGES, _MAX_EARLY_CHANGES = 5, 1000
-"""A turn comes early once the journal has doubled, within these limits, or a new store's first hour would be lost."""
+"""A backup is due early once the journal has doubled in length. These are the limits on the new changes needed.
+
+Otherwise a new store would have no backup of its first hour.
+"""
 _STEP_ROWS, _STEP_BYTES = 500, 500_000
 _MIN_FREE_BYTES = 50_000_000
 _JOURNAL_TABLES = {"operation": "n, uid", "change": "n, operation"}
@@ -41,17 +45,17 @@ class Backup:
     projects: int
     operations: int
     purgeable: bool
-    """Whether a later purge erases text from it too."""
+    """Whether a later purge will erase text from this backup too."""
 
 
 class BackupContents(NamedTuple):
     operations: int
     only_here: int
-    """How many of the operations the store lacks."""
+    """How many of the backup's operations the store lacks."""
 
 
 class _JournalGap(Exception):
-    """The store's journal has a gap, or a row that is not what was written."""
+    """The store's journal has a missing or damaged row."""
 
 
 def backups_in(home: Path) -> list[Path]:
@@ -65,7 +69,7 @@ def inspect(store: Store, path: Path) -> BackupContents | None:
         return None
     uids: set[str] | None = None
     with sqlite.ignoring_failures(), sqlite.connected(path, store.timeout) as copy:
-        if not copy.execute_scalar("PRAGMA user_version"):  # Its first turn has not finished a step.
+        if not copy.execute_scalar("PRAGMA user_version"):  # The backup is new, and nothing has been committed to it.
             uids = set()
         elif "operation" in sqlite.table_names(copy):
             uids = {uid for (uid,) in copy.execute("SELECT uid FROM operation")}
@@ -81,7 +85,7 @@ def back_up(store: Store, path: str | os.PathLike[str] | None = None) -> Backup:
     """Write a verified, private copy of the store to a new file or into a folder, by default the backups folder."""
     try:
         target = _target(store, path)
-        # Only a complete copy gets the name. A purge deletes drafts in the backups folder, which fails this backup.
+        # The copy is renamed once complete. A purge meanwhile deletes the draft, and this backup then fails.
         draft = target.with_name(f"{store.new_uid()}.tmp")
         try:
             store.copy_to(draft)
@@ -170,10 +174,10 @@ class _Turn(NamedTuple):
 
 
 def run_automatic(store: Store, settings: Settings, seconds: float = 0, rest: float = 0) -> bool:
-    """If an automatic backup is due, work at it for about `seconds`, or a moment. Returns whether there is more to do.
+    """If an automatic backup is due, work on it for about `seconds`, but for at least `_SLICE_SECONDS`.
 
-    Nothing is done within `rest` seconds of the last work on that backup. A failure is silent, since the caller came
-    for something else; the doctor reports it.
+    Returns whether there is more to do. Nothing is done if the backup was written to in the last `rest` seconds. A
+    failure is silent, since the user ran a command for another purpose; the doctor reports it.
     """
     with suppress(ContextuiError), sqlite.ignoring_failures():
         last, changes = _last_turn(store), store.value("SELECT coalesce(max(n), 0) FROM change")
@@ -206,14 +210,14 @@ def _is_due(settings: Settings, last: _Turn, now: int, changes: int) -> bool:
 
 
 def _has_room(store: Store) -> bool:
-    """Return whether a backup would leave the store enough of the disk."""
+    """Return whether the disk has enough free space for automatic backups to run."""
     import shutil
 
     return shutil.disk_usage(store.home).free > _MIN_FREE_BYTES
 
 
 def _take_turn(store: Store, path: Path, deadline: float) -> bool:
-    """Bring one backup up to date until the deadline. Returns whether its turn is over."""
+    """Update one automatic backup, stopping at the deadline. Returns False if a later call must continue."""
     store.backups.mkdir(mode=0o700, exist_ok=True)
     create_private(path)
     with sqlite.connected(path) as copy:
@@ -238,13 +242,13 @@ def _take_turn(store: Store, path: Path, deadline: float) -> bool:
             if isinstance(error, _JournalGap) or sqlite.is_damage(error):
                 return True  # The store is damaged. Trying again at once would slow every command.
             raise
-    with suppress(FileNotFoundError):  # It is kept under another name, and the next call starts a new one.
+    with suppress(FileNotFoundError):  # The old backup is renamed, and the next call starts a new one.
         path.rename(path.with_stem(f"earlier-{_timestamp(store)}-{os.urandom(3).hex()}"))
     return False
 
 
 def _last_rows(copy: sqlite.RawConnection) -> dict[str, tuple[int, str]]:
-    """Return what identifies the last row of each journal table in a backup, if it has one."""
+    """Return the identifying columns of the last row of each non-empty journal table in a backup."""
     present = sqlite.table_names(copy)
     found = {
         table: copy.execute(f"SELECT {columns} FROM main.{table} ORDER BY n DESC LIMIT 1").fetchall()
@@ -275,7 +279,7 @@ def _can_append(copy: sqlite.RawConnection) -> bool:
 
 
 def _append(copy: sqlite.RawConnection, deadline: float) -> bool:
-    """Copy what is new, until the deadline. Returns whether all of it was copied."""
+    """Copy the store's new rows into the backup, stopping at the deadline. Returns whether all were copied."""
     # Changes go first, so that an operation in the backup always has all its changes.
     if not _append_rows(copy, "change", deadline, size="octet_length(fields)", is_valid="json_valid(fields)"):
         return False

@@ -36,10 +36,11 @@ class ThreadRow(NamedTuple):
 
 
 class EligibleNotes:
-    """The notes that a briefing may include: not deleted, superseded, expired, a trace or private to someone else.
+    """The notes that a briefing may show: not deleted, superseded, expired, a trace or private to someone else.
 
-    `scopes` are the caller's session and context branch, and `hidden` is the row numbers that context branches hide.
-    With `since`, only notes that were saved or pinned from then on are eligible. Lists are of uids, newest first.
+    `scopes` are the caller's session and context branch. `hidden` holds the row numbers of the notes that context
+    branches hide. With `since`, only notes that were saved or pinned from then on are eligible. The methods that return
+    lists give uids, newest first unless they say otherwise.
     """
 
     def __init__(self, view: View, scopes: Sequence[str | None], hidden: Sequence[int], since: int | None) -> None:
@@ -61,7 +62,7 @@ class EligibleNotes:
         return decisions, total - decisions
 
     def among(self, uids: list[str]) -> set[str]:
-        """Return those of the records that are eligible notes."""
+        """Return the uids among these that belong to notes which the briefing may show."""
         query = f"SELECT uid, {self._sql} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
         rows = self._store.run(query, [*self._parameters, json.dumps(uids)])
         return {uid for uid, is_eligible in rows if is_eligible}
@@ -145,7 +146,10 @@ def open_threads(view: View) -> list[ThreadRow]:
 
 
 def newest_checkpoint(view: View, git_branch: str | None, since: int, *, automatic: bool) -> str | None:
-    """Return the newest checkpoint made on a git branch, or else on any. `automatic` says whether those count."""
+    """Return the uid of the newest checkpoint made since a time, preferring those made on `git_branch`.
+
+    Automatic checkpoints are considered only if `automatic` is set.
+    """
     wanted = [Record.touched_at >= since]
     if not automatic:
         wanted.append(~conditions.IS_AUTOMATIC)
@@ -154,9 +158,10 @@ def newest_checkpoint(view: View, git_branch: str | None, since: int, *, automat
 
 
 def changed_since(view: View, since: int) -> list[str]:
-    """Return the plans, issues and threads that changed, and the notes that were deleted or superseded, last first.
+    """Return the uids of the records that changed since a time, most recently changed first.
 
-    A record that was both created and deleted in that time is left out.
+    That covers plans, issues and threads, and notes only if they are deleted or superseded. A record that was both
+    created and deleted in that time is left out.
     """
     uids = view.store.column(_CHANGED_SINCE, [since, view.project])
     has_ended = Record.deleted_at.is_null(False) | Record.superseded_by.is_null(False)

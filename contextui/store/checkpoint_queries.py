@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # Commands that take no filter should not pay for importing i
     from contextui.store.filter_queries import Filter
 
 
-# A split's source and its parts have the same time. The source is listed first.
+# A checkpoint that was split has the same time as its parts, and is listed before them.
 _NEWEST_FIRST = (Record.touched_at.desc(), Record.n)
 _SET_MEMBERS = """
     WITH RECURSIVE chain (uid, depth) AS (
@@ -32,7 +32,10 @@ _SET_MEMBERS = """
 
 
 def matching(wanted: "Filter", *, hide_automatic: bool) -> list[str]:
-    """Return the checkpoints that match a filter, newest first. `hide_automatic` spares the newest checkpoint."""
+    """Return the uids of the checkpoints that match a filter, newest first.
+
+    `hide_automatic` leaves out automatic checkpoints, except for the project's newest checkpoint.
+    """
     condition = wanted.matching("checkpoint")
     if hide_automatic:
         condition &= ~IS_AUTOMATIC | (Record.uid == newest(wanted.view))
@@ -47,7 +50,10 @@ def newest(view: View, *conditions: Sql) -> str | None:
 
 
 def newest_on_branch(view: View, git_branch: str | None) -> str | None:
-    """Return the newest checkpoint made on a git branch, or on none. Those imported from files call none `HEAD`."""
+    """Return the uid of the newest checkpoint made on a git branch, or outside any branch if `git_branch` is None.
+
+    Checkpoints that were imported from files may have the branch `HEAD`, which counts as no branch.
+    """
     return newest(view, fn.nullif(Record.branch, "HEAD") >> git_branch)
 
 
@@ -81,7 +87,10 @@ def count_linked_notes(store: Store, checkpoint: str) -> int:
 
 
 def set_members(store: Store, project: str, note_set: str, among: Collection[str] | None = None) -> dict[str, str]:
-    """Return the versions of the notes in a note set and the sets that it extends. A later set's entry wins."""
+    """Return the version of each note in a note set and in the sets that it extends, by uid.
+
+    A note set is a record that lists a checkpoint's notes. If several sets list a note, the latest set wins.
+    """
     if among is None:
         return dict(store.run(_SET_MEMBERS.format(among=""), [note_set, project]))
     query = _SET_MEMBERS.format(among="AND target IN (SELECT value FROM json_each(?3))")
@@ -98,7 +107,10 @@ def purged_records(store: Store) -> set[str]:
 
 
 def recent_own_sets(store: Store, project: str, limit: int) -> list[str]:
-    """Return the newest note sets that were created in this store. Undoing an import could remove the others."""
+    """Return the uids of the newest note sets that were created in this store.
+
+    Sets from other stores are left out, since undoing an import could remove them.
+    """
     made_here = Operation.select(SQL("1")).where(Operation.uid == Record.heads, Operation.origin == project)
     query = Record.select(Record.uid).where(
         Record.project == project,
@@ -110,7 +122,7 @@ def recent_own_sets(store: Store, project: str, limit: int) -> list[str]:
 
 
 def matching_term(wanted: "Filter", term: Term, uids: Iterable[str]) -> set[str]:
-    """Return those of the records for which one term of a filter is true, even if they are deleted or hidden."""
+    """Return the uids of the given records that match one term of a filter, even if deleted or hidden."""
     return set(select_uids(wanted.view.store, Record.uid.in_(each(uids)) & wanted.holds(term)))
 
 
@@ -145,7 +157,7 @@ def last_operation_not_by(store: Store, project: str, actor: str) -> str | None:
 
 
 def last_checkpoint_time(view: View, instance: str) -> int | None:
-    """Return when an actor's instance last created a checkpoint, not counting the parts of a split."""
+    """Return when an actor's instance last created a checkpoint, other than by splitting an existing checkpoint."""
     uid = newest(view, Record.parent.is_null(), _has_change_by(instance, Change.replaces == ""))
     return int(view.store.value(Record.select(Record.created_at).where(Record.uid == uid))) if uid else None
 
@@ -159,7 +171,10 @@ def first_operation_time(store: Store, project: str, instance: str) -> int | Non
 def notes_saved_after(
     view: View, time: int, hidden: Collection[int], *, session: str | None, instance: str, limit: int | None
 ) -> list[str]:
-    """Return the current notes saved after a time in a session or, if that is None, by an instance. Newest first."""
+    """Return the uids of the current notes saved after a time, newest first.
+
+    They are the notes of `session` or, if that is None, the notes that `instance` saved.
+    """
     is_own = Record.session == session if session else _was_set_by(instance, "touched_at")
     query = Record.select(Record.uid).where(conditions.is_current_note(view, hidden), Record.touched_at > time, is_own)
     return view.store.column(query.order_by(Record.touched_at.desc()).limit(limit))

@@ -1,6 +1,6 @@
-"""Queries for claims, for the leases that a server grants, and for what each operation did to claims.
+"""Queries for claims, for the leases that a server grants, and for the changes that each operation made to claims.
 
-Those that run on every command or every write are SQL text.
+The queries that run on every command or every write are SQL text.
 """
 
 import json
@@ -37,7 +37,10 @@ class ClaimRow(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A change to one of the caller's claims. `before` and `after` are its ttl, or None while they did not hold it."""
+    """A change to one of the caller's claims, recorded for undo.
+
+    `before` and `after` are the claim's ttl, or None if the caller did not hold the claim at that point.
+    """
 
     subject: str
     text: str | None
@@ -57,7 +60,7 @@ def in_force(view: View) -> list[ClaimRow]:
 
 
 def put(view: View, claim: ClaimRow) -> None:
-    """Write a claim in place of any other on its subject, and delete those that lapsed long ago."""
+    """Write a claim, replacing any other on its subject. Also delete the claims that expired long ago."""
     now = claim.expires_at - claim.ttl
     view.store.run(Claim.delete().where(Claim.expires_at <= now - LAPSED_KEPT))
     view.store.run(Claim.replace(project=view.project, **claim._asdict()))
@@ -70,18 +73,18 @@ def delete(view: View, subjects: Collection[str], *, held_by: str | None = None)
 
 
 def extend(view: View, instance: str, now: int) -> None:
-    """Restart the ttl of each claim that an instance has in force."""
+    """Restart the ttl of each of an instance's unexpired claims."""
     query = "UPDATE claim SET expires_at = ?1 + ttl WHERE project = ?2 AND instance = ?3 AND expires_at > ?1"
     view.store.run(query, [now, view.project, instance])
 
 
 def has_holders(store: Store) -> bool:
-    """Return whether any caller, in any project, has a `meta_keys.HOLDINGS` entry."""
+    """Return whether any caller, in any project, is recorded as holding claims. The claims may have expired since."""
     return bool(store.run("SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"))
 
 
 def steps(store: Store, operation: str) -> list[Step]:
-    """Return what an operation did to claims. They are not journaled, so this is kept beside the journal."""
+    """Return an operation's changes to claims. Claims are not journaled, so these come from the `local` table."""
     return [Step(*step) for step in json.loads(store.get_meta(meta_keys.CLAIM_STEP + operation) or "[]")]
 
 
@@ -92,7 +95,7 @@ def add_step(action: Transaction, step: Step) -> None:
 
 
 def forget_last_step(store: Store, project: str, instance: str) -> None:
-    """Forget what an instance's last claim did, so that it is no longer an undo step."""
+    """Delete the undo data of an instance's last `claim` operation, so that undo skips that operation."""
     query = Operation.select(Operation.uid).where(
         Operation.project == project, Operation.instance == instance, Operation.verb == "claim"
     )

@@ -23,7 +23,7 @@ class NoteCounts(NamedTuple):
 
 
 class IssueCriteria(NamedTuple):
-    """What to select issues by, beyond the filter grammar. A criterion that is None does not apply."""
+    """Criteria for selecting issues that the filter grammar cannot express. A criterion that is None does not apply."""
 
     text: str | None = None
     """Text that the issue contains literally."""
@@ -80,9 +80,9 @@ def keyed_notes(wanted: Filter, session: str | None) -> list[str]:
 
 
 def keyed_note(view: View, session: str | None, *, folded_key: str, id: str, namespace: str | None) -> str | None:
-    """Return the uid of the note with this key, or of one without a key that has this id.
+    """Return the uid of the note that has this key, or that has no key and this id.
 
-    Of several, the one in `namespace` comes first, and then one in no namespace.
+    If several notes match, a note in `namespace` is preferred, and then a note in no namespace.
     """
     named = (Record.name == folded_key) | ((Record.handle == id) & Record.key.is_null())
     order = (Record.namespace >> namespace).desc(), Record.namespace.is_null(False), Record.touched_at.desc()
@@ -152,7 +152,7 @@ def _containing(text: str) -> Sql:
 
 
 def find_issues(wanted: Filter, criteria: IssueCriteria, order: IssueOrder, *, descending: bool) -> list[str]:
-    """Return the uids of the matching issues, including closed ones and those that other projects share with this."""
+    """Return the uids of the matching issues, including closed issues and issues shared from other projects."""
     view = wanted.view
     anywhere = (Record.record == "issue") & Record.deleted_at.is_null()
     place = anywhere if criteria.all_projects else project_queries.belonging(view, "issue")  # type: ignore[arg-type,unused-ignore]
@@ -198,7 +198,7 @@ def blocked_issues(view: View) -> list[str]:
 
 
 def set_claim_text(view: View, subject: str, text: str) -> None:
-    """Change the text that a claim on free text is shown with."""
+    """Change the displayed text of a claim that is on free text rather than on an issue."""
     view.store.run(Claim.update(text=text).where(Claim.project == view.project, Claim.subject == subject))
 
 
@@ -223,7 +223,7 @@ def stated_causes(store: Store) -> dict[str, str]:
 
 
 def longest_unread(view: View, hidden: Collection[int], limit: int, among: Sequence[str] | None = None) -> list[str]:
-    """Return the uids of the notes never read, oldest first, and then of those unread the longest.
+    """Return the uids of the notes that have gone unread the longest. Notes never read come first, oldest first.
 
     They are chosen from `among`, or else from the project's current notes other than traces.
     """

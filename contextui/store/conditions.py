@@ -34,7 +34,7 @@ _LATER_SAVES = """
 
 
 class View(Protocol):
-    """What a query needs to know about its caller. A `Workspace` is one."""
+    """The store, settings, project and time that a query runs against. `Workspace` implements this protocol."""
 
     store: Store
     settings: Settings
@@ -73,7 +73,7 @@ def contains(text: str) -> Sql:
 
 
 def ends_in_signs(text: str) -> bool:
-    """Return whether the text ends like C++ or C#, which the word index cannot tell from C."""
+    """Return whether the text ends in `+` or `#`, as C++ does. The full-text index drops those characters."""
     return re.search(r"\w[+#]+$", text) is not None
 
 
@@ -110,7 +110,7 @@ def is_expired(view: View) -> Sql:
 
 
 def is_visible(hidden: Collection[int]) -> Sql:
-    """Match all but the records with these row numbers, which are the notes that context branches hide."""
+    """Match the records whose row numbers are not in `hidden`, which lists the notes that context branches hide."""
     return Record.n.not_in(each(hidden)) if hidden else SQL("1")
 
 
@@ -153,11 +153,11 @@ def issue_status(view: View) -> Sql:
 
 
 def work_state(view: View) -> Sql:
-    """Return an issue's status adjusted for the tree that it is in. This decides whether it is offered as work.
+    """Return an issue's status adjusted for its children, ancestors and plan. This decides if it is offered as work.
 
     An open or in-progress issue that nobody has claimed is `closed` if its children are all complete. It is `dropped`
-    under a closed ancestor or in a finished plan, and else takes the status of a blocked, deferred or backlog ancestor.
-    The query walks upwards from each issue, so closed issues cost nothing however many there are.
+    under a closed ancestor or in a finished plan. Otherwise it takes the status of any blocked, deferred or backlog
+    ancestor. The query walks upwards from each issue, so closed issues cost nothing however many there are.
     """
     stored = _stored_status("{status}", "{extra}")
     return _sql(

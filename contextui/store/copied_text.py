@@ -1,8 +1,9 @@
 """Finding the copies that contextui made of a text that is being purged.
 
-Equal text alone is no copy: someone else may have written it. A copy is text that an action which copies, such as a
-clone or a wrap-up, carried from one record into another. It is then followed through that record's later versions and
-into copies of the copy. Only the journal is read, so copies that earlier releases made are found too.
+Equal text is not necessarily a copy: someone else may have written it. A *copy* is text that an action, such as a clone
+or a wrap-up, carried from one record into another. The search follows a copy through that record's later versions and
+into copies of the copy. A *place* is a span of one field in one change. Only the journal is read, so copies that
+earlier releases made are found too.
 """
 
 import json
@@ -36,7 +37,7 @@ _MAX_SEARCHED = 20
 _CHANNEL_LENGTH = 20
 _STEP_FIELDS = ("title", "body", "details")
 _DEFAULT_SUMMARIES = ("Wrapped up “", "Handed off “")
-"""How the note of a wrap-up without a summary begins, if it names a session."""
+"""The prefixes of the default note that a wrap-up or handoff saves. The session's name follows."""
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"\S+")
 _CODE_LIKE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6}")
@@ -64,13 +65,13 @@ class Copies:
     """The copies of purged text that a search found."""
 
     places: dict[str, PurgeSet] = field(default_factory=dict)
-    """Their places, by the project whose operations hold them."""
+    """The positions of the copies, by the project whose operations contain them."""
     texts: set[str] = field(default_factory=set)
     """Each line or part of a line that is erased, in the records and in their copies."""
 
 
 def find(store: Store, project: str, purged: PurgeSet) -> Copies:
-    """Find the copies of whatever these purges erase. The purges must not have been applied yet."""
+    """Find the copies of the text that these purges erase. The purges must not have been applied yet."""
     search = _Search(store)
     for uid in sorted(purged.records):
         history = search.history(uid)
@@ -85,7 +86,7 @@ def find(store: Store, project: str, purged: PurgeSet) -> Copies:
 
 
 def places_of_fields(store: Store, uid: str, names: Collection[str]) -> PurgeSet:
-    """Return the places of all that these fields of a record have ever held."""
+    """Return the positions in the journal of every value that these fields of a record have ever had."""
     search = _Search(store)
     history = search.history(uid)
     search.trace(history, [_Suspect(one, _whole_lines, names) for one in history])
@@ -102,9 +103,10 @@ def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
 
 
 def remove_from_document(document: str, texts: Collection[str], *, is_related: bool) -> str:
-    """Return a file's content without the texts, even where it has only their start or lacks their Markdown markers.
+    """Return a file's content with the texts erased, also where they are truncated or lack their Markdown markers.
 
-    Unless the document `is_related` to those texts, a short one is removed only where it is a whole line.
+    `is_related` says that the content is known to be about the purged record. Otherwise, a short text is erased
+    only where it is a whole line.
     """
     lines = list(purge_rules.lines(document))
     spans = [(at, at + len(line)) for at, line in lines if line in texts and _WORD.search(line)]
@@ -119,7 +121,7 @@ def remove_from_document(document: str, texts: Collection[str], *, is_related: b
 
 
 def _occurrences(text: str, lines: list[tuple[int, str]]) -> Iterator[Span]:
-    """Yield the spans in which lines hold a text, or as much of its start as they have."""
+    """Yield the span of each occurrence of a text in the lines. A long text also matches where it is truncated."""
     start = text[:_SHORTEST_CUT]
     pattern = _whole_words(text) if start == text else re.compile(re.escape(start))
     for at, line in lines:
@@ -142,7 +144,7 @@ class _Search:
         return self._changes(Change.record == uid)
 
     def follow(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> None:
-        """Find the copies of these lines of a record, and the copies of those."""
+        """Find the copies of these lines of a record, and then the copies of those copies."""
         waiting = [(history, lines, is_whole)]
         while waiting:
             history, lines, is_whole = waiting.pop()
@@ -159,9 +161,9 @@ class _Search:
                     waiting.append((self.history(uid), self.trace(self.history(uid), suspects), False))
 
     def trace(self, history: list[_Change], suspects: list[_Suspect]) -> Spans:
-        """Record the places of the copied text in each version of a record. Returns the lines that hold any.
+        """Add the positions of copied text in each version of a record to `found`. Returns the lines with such text.
 
-        A line is judged when it first appears in a field, so what the record had before the copying stays its own.
+        A line is checked only when it first appears in a field, so text that the record already had is not a copy.
         """
         judged: dict[str, Spans] = {name: {} for name in _ALL_FIELDS}
         for change in history:
@@ -184,7 +186,10 @@ class _Search:
             places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
 
     def _suspects(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Suspect]:
-        """Yield the changes that may have copied these lines of a record. `is_whole` says that all of it is purged."""
+        """Yield the changes that may have copied these lines of a record.
+
+        `is_whole` means the whole record is purged.
+        """
         same, embedded = partial(_same_lines, lines), partial(_embedded_lines, lines)
         match min(_values(history, "record"), default=None):
             case "note":
@@ -205,7 +210,10 @@ class _Search:
                         yield _Suspect(one, embedded, TEXT_FIELDS)
 
     def _from_note(self, history: list[_Change], same: Match, embedded: Match, *, is_whole: bool) -> Iterator[_Suspect]:
-        """Yield what may copy a note: its versions on context branches, merges, resolved conflicts and wrap-ups."""
+        """Yield the changes that may have copied a note's text.
+
+        They come from its versions on context branches, and from merges, resolved conflicts and wrap-ups.
+        """
         yield from (_Suspect(one, same) for one in self._referring_to(history[0].record, "based_on"))
         identities = _identities(history)
         for one in self._alongside(history, "branch.merge", "branch.abandon", "edit", "resolve"):
@@ -220,7 +228,10 @@ class _Search:
         yield from (_Suspect(one, same, ["body"]) for one in self._alongside(saves, *_CLOSING_VERBS))
 
     def _from_checkpoint(self, history: list[_Change], same: Match, *, is_whole: bool) -> Iterator[_Suspect]:
-        """Yield what may copy a checkpoint: the next one, its splits, issues for remaining work, and its wrap-up."""
+        """Yield the changes that may have copied a checkpoint's text.
+
+        They come from the next checkpoint, the parts of a split, issues made from its remaining work, and its wrap-up.
+        """
         first = history[0]
         yield from (_Suspect(one, same, [REMAINING]) for one in self._referring_to(first.record, "previous"))
         inherited = (REMAINING, *VALUE_FIELDS)
@@ -241,7 +252,7 @@ class _Search:
                 yield _Suspect(one, same)
 
     def _replaced_by_merging(self, history: list[_Change]) -> Iterator[_Change]:
-        """Yield the changes of the notes that this one replaced when its context branch was merged."""
+        """Yield the changes of the notes that the given note replaced when its context branch was merged."""
         seen = {history[0].record}
         while (base := history[0].fields.get("based_on")) and base[0] not in seen:
             is_merged = any(one.fields.get("scope", True) is None for one in history)
@@ -251,9 +262,12 @@ class _Search:
             yield from history
 
     def _clones(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Suspect]:
-        """Yield an issue's clones. They do not name it, so they are recognised by their parent and a shared text."""
+        """Yield the changes that cloned an issue.
+
+        A clone has no link to its original, so it is recognised by its parent and by a text that both have.
+        """
         first = history[0]
-        if is_whole and first.verb == "issue.clone":  # Its original's other clones are not copies of this one.
+        if is_whole and first.verb == "issue.clone":  # Earlier text came from the original, not from this clone.
             earlier = self._changes((Operation.project == first.project) & (Change.clock < first.clock))
             had = {line for one in earlier for _, _, line in _lines(one.fields, _ALL_FIELDS)}
             lines = {line: spans for line, spans in lines.items() if line not in had}
@@ -273,7 +287,10 @@ class _Search:
                 yield _Suspect(clone, match)
 
     def _plan_and_steps(self, history: list[_Change]) -> Iterator[_Suspect]:
-        """Yield a plan's steps or a step's plan, since the action that writes a plan copies its steps from its text."""
+        """Yield the changes to a plan's issues, or to an issue's plan, that were made when the plan was written.
+
+        Creating or revising a plan copies parts of its text into the issues that are its steps.
+        """
         uid, plans = history[0].record, _values(history, "plan")
         for change in (one for one in history if one.verb in ("plan.create", "plan.revise")):
             for other in self._changes(Change.operation == change.operation):
@@ -284,7 +301,10 @@ class _Search:
                     yield _Suspect(other, partial(_read_from, change), _STEP_FIELDS)
 
     def _named_after(self, session: str, lines: Spans, embedded: Match) -> Iterator[_Suspect]:
-        """Yield what takes a session's name by default: its wrap-ups' checkpoint and tag, and its notes' channel."""
+        """Yield the fields that may hold a copy of a session's name.
+
+        They are its notes' channel, and the checkpoint title, tag and default summary of its wrap-ups.
+        """
         labels = {"-".join(re.findall(r"[^\W_]+", text.lower()))[:_CHANNEL_LENGTH].rstrip("-") for text in lines}
 
         def channels(candidates: Collection[str]) -> Spans:
@@ -301,17 +321,17 @@ class _Search:
                 yield _Suspect(one, embedded, ["body"])
 
     def _alongside(self, history: list[_Change], *verbs: str) -> list[_Change]:
-        """Return the changes that were made together with those of `history`, by an action with one of these verbs."""
+        """Return all changes of the operations in `history` that have one of these verbs."""
         operations = (one.operation for one in history if one.verb in verbs)
         return [change for uid in operations for change in self._changes(Change.operation == uid)]
 
     def _referring_to(self, uid: str, name: str) -> list[_Change]:
-        """Return the changes whose field of that name refers to a record."""
+        """Return the changes in which the field `name` refers to the record `uid`."""
         has_field = fn.json_extract(Change.fields, f"$.{name}").is_null(False)
         return [one for one in self._changes(has_field) if uid in one.fields[name]]
 
     def _created_by(self, verb: str, since: _Change) -> list[_Change]:
-        """Return the later changes with which actions of one verb created records."""
+        """Return the changes after `since` that created a record in an operation with this verb."""
         creations = self._changes((Operation.verb == verb) & (Change.replaces == ""))
         return [one for one in creations if one.clock > since.clock]
 
@@ -331,7 +351,7 @@ class _Search:
 
 
 def _judge_new_lines(change: _Change, kind: str, present: set[str], known: Spans, suspects: list[_Suspect]) -> Spans:
-    """Return the copied spans, if any, of each line that a change is the first to have in one kind of field."""
+    """Return the spans of copied text, if any, in each line that a change newly adds to one kind of field."""
     new = present - known.keys()
     found: Spans = {}
     if new and kind in TEXT_FIELDS and kind in change.fields:  # A new line may be an edit of one that has gone.
@@ -343,7 +363,7 @@ def _judge_new_lines(change: _Change, kind: str, present: set[str], known: Spans
 
 
 def _identities(history: list[_Change]) -> set[str]:
-    """Return what a merge identifies a note by: its uid, its keys and the notes that it began as."""
+    """Return the values by which a merge matches a note: its uid, its keys and the uids of the notes it is based on."""
     bases = (one.fields["based_on"][0] for one in history if one.fields.get("based_on"))
     return {*map(fold, _values(history, "key")), *(one.record for one in history), *bases}
 
@@ -353,7 +373,7 @@ def _values(history: list[_Change], name: str) -> set[str]:
 
 
 def _read_from(plan: _Change, candidates: Collection[str]) -> Spans:
-    """Match the lines whose words stand in a plan's text, in that order."""
+    """Match the lines whose words also appear, consecutively, in a plan's body."""
     text = _bare_words(plan.fields.get("body") or "")
     return _whole_lines([line for line in candidates if text and " ".join(_WORD.findall(line)) in text])
 
@@ -406,7 +426,7 @@ def _closing_tags(candidates: Collection[str]) -> Spans:
 
 
 def _at_places(change: _Change, purged: PurgeSet) -> Match:
-    """Return a matcher for what the purges erase of one change."""
+    """Return a function that matches the text which the purges erase from one change."""
     places = purged.places.get((change.operation, change.record), {})
     left = {line for _, _, line in _lines(purged.left_of(change.operation, change.record, change.fields), _ALL_FIELDS)}
     found: Spans = {}
@@ -420,7 +440,7 @@ def _at_places(change: _Change, purged: PurgeSet) -> Match:
 
 
 def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
-    """Match each text in the lines most like it, which must have all of it or most of its words."""
+    """Find each text in the candidate lines most similar to it. A line must contain the text or most of its words."""
     words = {line: set(_WORD.findall(line)) for line in candidates}
     found: Spans = {}
     for text in texts:
@@ -436,7 +456,10 @@ def _resembling(texts: Iterable[str], candidates: Collection[str]) -> Spans:
 
 
 def _edited(texts: list[str], candidates: Collection[str]) -> Spans:
-    """Match what an edit kept of copied lines. A word that looks like a key matches however much else changed."""
+    """Match the parts of copied texts that survive in edited lines.
+
+    A word that mixes letters and digits, as an API key does, matches however much else changed.
+    """
     found = _resembling(texts, candidates) if texts else {}
     if keys := {word for text in texts for word in _WORD.findall(text) if _CODE_LIKE.match(word)}:
         found |= {line: sorted({*found.get(line, ()), *_tokens_with(keys, line)}) for line in candidates}

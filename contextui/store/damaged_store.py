@@ -1,8 +1,8 @@
-"""Reading whatever can still be read in a store or a backup, however damaged it is.
+"""Reading the data that survives in a damaged store or backup.
 
-SQLite is asked first. Where it cannot find its way to the rows, they are read straight from the file's pages, whose
-layout is described at https://www.sqlite.org/fileformat.html. Even a correct statement can fail in any way on such a
-file, for example with "no such table", so this module alone ignores every SQLite error.
+Rows are read through SQLite where possible. Otherwise they are read straight from the file's pages, whose layout is
+described at https://www.sqlite.org/fileformat.html. Even a correct statement can fail in any way on such a file, for
+example with "no such table", so this module alone ignores every SQLite error.
 """
 
 import json
@@ -52,7 +52,7 @@ class DamagedStore:
         self._connection = _open(path)
         self._pages: _PageReader | None = None
         self.cut_short: set[str] = set()
-        """The tables of which `numbered_rows` may not have read the last row."""
+        """The names of the tables that `numbered_rows` may not have read to the end."""
 
     @property
     def format(self) -> int:
@@ -77,7 +77,10 @@ class DamagedStore:
         return (_named(columns, row) for row in self._rows(f"SELECT * FROM {table}"))
 
     def numbered_rows(self, model: type[BaseModel]) -> Iterator[NamedRow]:
-        """Yield the rows of a table whose key is `n`, in order. From a damaged table, some may be another table's."""
+        """Yield the rows of a table whose key is `n`, in order.
+
+        If the table is damaged, rows of another table with the same number of columns may be included.
+        """
         table, last = model._meta.table_name, None
         with suppress(*_UNREADABLE):
             if self._connection and self._is_whole(table):
@@ -131,7 +134,7 @@ def _named(columns: list[str], row: Row) -> NamedRow:
 
 
 def _open(path: Path) -> sqlite.RawConnection | None:
-    """Open a file as it is, or else with the header or the schema pages of an empty store. None if nothing helps."""
+    """Open a file, if necessary patching it with an empty store's header or schema pages. Returns None on failure."""
     for patch in _patches(path):
         with path.open("rb+") as file:
             for number, content in patch.items():
@@ -149,7 +152,7 @@ def _open(path: Path) -> sqlite.RawConnection | None:
 
 
 def _patches(path: Path) -> Iterator[_PageContents]:
-    """Yield what to try writing into a file, starting with nothing."""
+    """Yield the patches that may make a damaged file open, starting with an empty patch."""
     yield {}
     with path.open("rb") as file:
         own = file.read(_PAGE_BYTES)
@@ -182,7 +185,7 @@ def _empty_schemas(scratch: Path) -> Iterator[_PageContents]:
 
 
 class _PageReader:
-    """Reads rows from a file's leaf pages. Those do not name their table, so tables are told apart by column count."""
+    """Reads rows from a file's leaf pages. A page does not name its table, so tables are told apart by column count."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb")

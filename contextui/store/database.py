@@ -139,7 +139,7 @@ class Store(Connection):
         return self.path.exists() and self.path.stat().st_size > 0
 
     def _create_file(self) -> None:
-        # An empty store in the place of a lost one would look healthy.
+        # Silently creating an empty store would hide that the old store was lost.
         if any(self.backups.glob(JOURNAL_BACKUPS)) and not self._has_content():
             raise StoreError(
                 f"{self.path} is missing or empty, but has backups.",
@@ -198,7 +198,10 @@ class Store(Connection):
         self.schema_version()
 
     def _retry_while_busy(self, sql: str, timeout: float) -> None:
-        """Run a statement that needs the lock. SQLite's own waiting is silent, and the switch to WAL skips it."""
+        """Run a statement that needs the write lock, retrying until the timeout.
+
+        SQLite's own busy timeout cannot tell the user about the wait, and does not apply when switching to WAL.
+        """
         started = time.monotonic()
         announce = self.on_wait
         with self.busy_timeout(min(timeout, _SILENT_WAIT_SECONDS)):
@@ -235,11 +238,11 @@ class Store(Connection):
             is_unwritable = sqlite.is_failure(error) and not sqlite.is_damage(error) and not sqlite.is_busy(error)
             if not is_unwritable or (log.exists() and log.stat().st_size):
                 raise
-        # Even a reader creates files beside the store. If it cannot, and there is no log, the file alone is the store.
+        # Even reading creates files beside the store. If that fails and the log is empty, open the file as immutable.
         return self._connect_to(f"{sqlite.read_only_uri(self.path)}&immutable=1", _PRAGMAS), True
 
     def _fail(self, error: Exception) -> NoReturn:
-        # A thread that connects just as a recovery swaps the files gets a new, empty one. That is no mistake in SQL.
+        # A thread that connects just as a recovery swaps the files gets a new, empty file. That is not a bug in SQL.
         if "no such table" in str(error) and not self.table_names():
             self.check_not_recovering()
             raise StoreError("The store has just been replaced or removed. Nothing was changed; try again.") from error

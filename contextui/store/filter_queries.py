@@ -17,7 +17,7 @@ from contextui.text import fold
 
 
 class Facts(Protocol):
-    """What a filter can ask for that SQL alone cannot work out. Each is computed only if a filter needs it."""
+    """The data that a filter may need and SQL alone cannot compute. Each method is called only if needed."""
 
     def hidden_notes(self, *, with_abandoned: bool) -> Collection[int]:
         """Return the row numbers of the notes that context branches hide from the caller."""
@@ -36,7 +36,7 @@ class Facts(Protocol):
 
 
 class Filter:
-    """A parsed filter for one caller, from which queries take their conditions."""
+    """A parsed filter, bound to one caller. Its methods return SQL conditions for queries."""
 
     def __init__(self, view: View, query: Query, facts: Facts) -> None:
         self.view = view
@@ -48,7 +48,10 @@ class Filter:
         return conditions.select_uids(self.view.store, self.matching(record))
 
     def matching(self, record: str) -> Sql:
-        """Match the project's records of one type. Hidden ones are left out unless the filter asks for them."""
+        """Match the project's records of one type that pass the filter.
+
+        Deleted, expired, superseded and branch-hidden records are left out unless the filter asks for them.
+        """
         parts = [conditions.in_project(self.view, record), self.undeleted()]
         if record == "note":
             parts += [self.unexpired(), self.visible()]
@@ -61,13 +64,13 @@ class Filter:
         return Record.gone.is_null() if self.query.mentions("is", "deleted") else Record.deleted_at.is_null()
 
     def unexpired(self) -> Sql:
-        """Leave out expired notes, unless the filter asks for hidden records."""
+        """Leave out expired notes, unless the filter has `is:expired`, `is:superseded` or `is:deleted`."""
         if self._asks_for_hidden():
             return SQL("1")
         return (Record.record != "note") | ~conditions.is_expired(self.view)
 
     def visible(self, *, with_abandoned: bool = False) -> Sql:
-        """Leave out what context branches hide from the caller, unless the filter names a branch or a record."""
+        """Leave out the notes that context branches hide from the caller, unless the filter has `context:` or `id:`."""
         if self.query.mentions("context") or self.query.mentions("id"):
             return SQL("1")
         return conditions.is_visible(self._facts.hidden_notes(with_abandoned=with_abandoned))
@@ -161,7 +164,7 @@ def _has_text(term: Term) -> Sql:
 
 
 def _index_lookups(term: Term) -> list[Sql]:
-    """Return subqueries that together give the row numbers of the records that have a term's words, or it as id."""
+    """Return subqueries for the row numbers of the records that contain a term's words or have the term as their id."""
     (text,) = term.values
     if not (tokens := fts.tokens(text)[:MAX_TERMS]):
         return []

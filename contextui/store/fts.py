@@ -1,7 +1,7 @@
-"""The full-text index. Its table `stems` ranks and matches inflections, and `spellings` completes and corrects.
+"""The full-text index. `stems` is the table for ranking and inflections; `spellings` is for prefixes and typos.
 
-SQLite splits text only at ASCII punctuation and spaces. One function brings both records and queries into that form,
-so the two cannot disagree about what a word is. Peewee cannot express FTS5, so the queries are SQL text.
+SQLite splits text only at ASCII punctuation and spaces. `_plain` brings both records and queries into that form, so the
+two cannot disagree about what a word is. Peewee cannot express FTS5, so the queries are SQL text.
 """
 
 import re
@@ -48,7 +48,7 @@ def is_affected(change: Fields) -> bool:
 
 
 def index(store: Connection, records: Iterable[StoredRecord]) -> None:
-    """Add records to the index, replacing what it had for them."""
+    """Add records to the index, replacing their earlier entries."""
     # They are sorted because FTS5 writes a new segment whenever a row id is lower than the last.
     rows = sorted((record.n, *document(record)) for record in records if record.record in RECORDS)
     store.run_many("REPLACE INTO stems (rowid, title, body) VALUES (?, ?, ?)", rows)
@@ -107,7 +107,7 @@ def with_phrase(words: Iterable[str]) -> Node:
 
 
 def with_beginnings(words: Iterable[str]) -> Node:
-    """Return a subquery for the row numbers of the records that have a word beginning with each of these."""
+    """Return a subquery for the row numbers of the records that have every one of `words` as a prefix of a word."""
     match = " AND ".join(f"{phrase([word])}*" for word in words)
     return SQL("(SELECT rowid AS n FROM spellings WHERE spellings MATCH ?)", [match])
 
@@ -132,7 +132,7 @@ def spellings(store: Connection, beginning: str) -> list[str]:
 
 
 def document(record: StoredRecord) -> tuple[str, str]:
-    """Return what the index holds of a record: its names, which rank higher, and its other texts."""
+    """Return the two texts that are indexed for a record: its names, which rank higher, and its other text."""
     names = [record.fields.get(name, "") for name in _NAMES]
     if record.record == "note":
         names.append(lead(record.body)[:100])
@@ -147,9 +147,10 @@ def _searchable(text: str) -> str:
 
 
 def _plain(text: str) -> tuple[str, str]:
-    """Return the text with non-ASCII letters in lower case and without accents, and unspaced runs cut into pairs.
+    """Normalise a text for the index: non-ASCII letters lose their case and accents.
 
-    Also return the last character of each such run. With those, every character of a run begins some word.
+    Runs of a script without spaces, such as Chinese, are cut into overlapping pairs of characters. The second value
+    returned has the last character of each run, so that every character of a run begins some indexed word.
     """
     if text.isascii():
         return text, ""
@@ -170,7 +171,7 @@ def _plain(text: str) -> tuple[str, str]:
 @lru_cache(maxsize=20_000)
 def _bare(character: str) -> str:
     """Return a character without case and optional marks. Other marks stay: in Devanagari, they are the vowels."""
-    is_symbol = unicodedata.category(character)[0] == "S"  # Or ™ would become two letters of the word before.
+    is_symbol = unicodedata.category(character)[0] == "S"  # Normalising would turn ™ into the letters TM.
     parts = character if is_symbol else unicodedata.normalize("NFKD", character).casefold().translate(_STROKED)
     kept = (part for part in parts if not any(ord(part) in span for span in _OPTIONAL))
     return "".join(part if unicodedata.category(part)[0] in "LNM" else " " for part in kept)

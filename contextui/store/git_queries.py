@@ -1,7 +1,8 @@
-"""Queries for what ties records to git: their commits, the files that they cite, and a cache of git's answers.
+"""Queries that tie records to git: their commits, the files that they cite, and a cache of git's answers.
 
 The cache is not journaled. It keeps facts that git forgets when reflogs expire or `git gc` runs. Entries are JSON,
-grouped by topic. Most of this runs whenever notes are loaded, so it is SQL text.
+grouped by topic. A *verdict* is the result of checking whether cited code has changed. Most of these queries run
+whenever notes are loaded, so they are SQL text.
 """
 
 import json
@@ -32,7 +33,7 @@ _SAVE_VERDICT = """
 
 
 def cached(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
-    """Return the cached values of those of the keys that have one."""
+    """Return the cached values for these keys, by key. Keys that are not cached are left out."""
     names = [f"{meta_keys.GIT}{topic}:{key}" for key in keys]
     query = "SELECT name, value FROM local WHERE name IN (SELECT value FROM json_each(?))"
     found: dict[str, str] = dict(store.run(query, [json.dumps(names)]))
@@ -60,7 +61,10 @@ def cache(store: Store, *, timeout: float = 0, **topics: Mapping[str, Any]) -> N
 
 
 def positions_since(store: Store, project: str, operation: int) -> list[tuple[str | None, str | None, int]]:
-    """Return each branch and commit that operations after this number were made at, and the number of the last one."""
+    """Return each git branch and commit at which operations were made after the row number `operation`.
+
+    Each pair comes with the row number of the last operation made there.
+    """
     query = 'SELECT branch, "commit", max(n) FROM operation WHERE project = ? AND n > ? GROUP BY 1, 2 ORDER BY 3'
     return [(branch, commit, last) for branch, commit, last in store.run(query, [project, operation])]
 
@@ -77,10 +81,10 @@ def positions(store: Store, project: str) -> list[tuple[str | None, str | None]]
 def cached_verdicts(
     store: Store, project: str, worktree: str, notes: Collection[str] | None
 ) -> list[tuple[Verdict, str | None]]:
-    """Return the last verdict on each tracked citation of these notes, or of all the project's.
+    """Return the cached verdict on each tracked citation of these notes, or of all notes if `notes` is None.
 
-    A verdict comes with the citation's value if it was not reached for that value, and with None otherwise. For a
-    citation that was never checked, the verdict's fields from `path` on are None.
+    Each verdict is paired with None if it was computed for the citation's present value, and otherwise with that value.
+    For a citation that was never checked, the verdict's fields from `path` on are None.
     """
     if notes is None:
         rows = store.run(_VERDICTS.format(which=""), [worktree, project])
@@ -98,7 +102,7 @@ def citation_value(store: Store, note: str, target: str) -> str | None:
 
 
 def save_verdicts(store: Store, worktree: str, verdicts: Iterable[tuple[Verdict, str]]) -> None:
-    """Cache verdicts, each given with the value that it was reached for. Citations changed meanwhile are skipped."""
+    """Cache verdicts, each paired with the citation's value when checked. Citations changed since then are skipped."""
     rows = (
         (one.note, one.citation, worktree, value, one.path, one.first, one.last, one.change, one.watched, one.stamp)
         for one, value in verdicts

@@ -1,4 +1,4 @@
-"""Checking the store for the doctor, and rebuilding what is derived from its journal."""
+"""Checking the store for the doctor, and rebuilding the tables that are derived from its journal."""
 
 import json
 
@@ -15,14 +15,17 @@ _TOKENIZERS = {"stems": "porter ascii", "spellings": "ascii"}
 
 
 def integrity_faults(store: Store) -> list[str]:
-    """Return what SQLite's integrity check finds, except in the full-text index, which can be rebuilt."""
+    """Return the faults that SQLite's integrity check finds, except in the full-text index, which can be rebuilt."""
     return [line for line in store.column("PRAGMA integrity_check(10)") if line != "ok" and "fts5" not in line.lower()]
 
 
 def index_faults(store: Store) -> list[str]:
-    """Return how the full-text index differs from a new one. It keeps no text, so the counts of words are compared."""
+    """Compare the full-text index with a freshly built index, and describe any differences.
+
+    The index stores no text, so the number of records that have each word is compared.
+    """
     faults = []
-    with store.snapshot():  # Its end also drops the temporary tables.
+    with store.snapshot():  # Leaving the block also drops the temporary tables.
         for name, tokenizer in _TOKENIZERS.items():
             store.run(f"CREATE VIRTUAL TABLE temp.new_{name} USING fts5 (text, content = '', tokenize = '{tokenizer}')")
             store.run(f"CREATE VIRTUAL TABLE temp.new_{name}_terms USING fts5vocab (temp, new_{name}, row)")
@@ -46,7 +49,7 @@ def count_operations(store: Store) -> int:
 
 
 def count_mismatched_records(store: Store) -> int:
-    """Return how many records are missing from the tables, or differ there from what their changes and repairs say."""
+    """Return how many records are missing from the tables or differ from the journal, apart from known repairs."""
     count = 0
     with store.snapshot():
         journaled: dict[str, Fields] = {}

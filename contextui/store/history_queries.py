@@ -1,7 +1,7 @@
 """Queries on the journal, for the log, undo, purges, imports, the change feed and views of the past.
 
-Those that run for each line of the log or after each MCP call are SQL text, as are those that copy between two
-attached databases.
+The queries that run for each line of the log or after each MCP call are SQL text. So are the queries that copy between
+two attached databases.
 """
 
 import threading
@@ -76,7 +76,7 @@ class OperationRow(NamedTuple):
     reverts: str | None
     replica: str
     sequence: int
-    """For a local operation, how many imported operations it stands for."""
+    """The number in its stream or, for a local operation, how many imported operations undoing it would remove."""
     clock: int
 
 
@@ -101,7 +101,7 @@ def uids_beginning_with(view: View, prefix: str, limit: int) -> list[str]:
 
 
 def log(view: View, limit: int | None, offset: int) -> list[OperationRow]:
-    """Return a page of the project's operations, newest first. Its creation and changes to claims are left out."""
+    """Return a page of the project's operations, newest first, without the project's creation or changes to claims."""
     return _newest_first(view.store, _is_in_log(view), limit, offset)
 
 
@@ -113,7 +113,7 @@ def log_length(view: View) -> int:
 
 
 def unseen(view: View, instance: str, seen: int, limit: int | None, offset: int = 0) -> list[OperationRow]:
-    """Return a page of the log with only what others than `instance` did after the operation numbered `seen`."""
+    """Return a page of the operations after row number `seen` that neither `instance` nor the system made."""
     return _newest_first(view.store, _is_unseen(view, instance, seen), limit, offset)
 
 
@@ -122,7 +122,7 @@ def unseen_count(view: View, instance: str, seen: int) -> int:
 
 
 def number_before_newest(view: View, count: int) -> int:
-    """Return the number of the operation just before the project's newest `count`, or 0 if there are no more."""
+    """Return the row number of the operation just before the project's newest `count`, or 0 if there is none."""
     query = "SELECT n FROM operation WHERE project = ? ORDER BY n DESC LIMIT 1 OFFSET ?"
     return int(view.store.value(query, [view.project, count]) or 0)
 
@@ -137,7 +137,7 @@ def count_changed_records(store: Store, operation: str) -> int:
 
 
 def changes_by_type(store: Store, operation: str, *, only_deletions: bool) -> list[tuple[str, int, str]]:
-    """Return each type of record that an operation changed, with their number and the uid of the first."""
+    """Return each type of record that an operation changed, with the count of such records and the first one's uid."""
     rows = store.run(_CHANGES_BY_TYPE, [operation, not only_deletions])
     return [(record, count, first) for record, count, _, first in rows]
 
@@ -154,7 +154,7 @@ def last_undoable(view: View, instance: str) -> str | None:
 
 
 def last_redoable(view: View, instance: str) -> str | None:
-    """Return the uid of an instance's latest undo that is in force, unless it has done something new since."""
+    """Return the uid of an instance's latest undo that can be redone, or None if the instance has acted since."""
     uid = _latest(view, instance, (Operation.verb == "undo") & _is_in_force())
     if uid and _latest(view, instance, (Operation.uid == uid) | Operation.verb.not_in(["undo", "redo"])) == uid:
         return uid
@@ -162,12 +162,18 @@ def last_redoable(view: View, instance: str) -> str | None:
 
 
 def replaced_notes(view: View, instance: str, after: int, up_to: int) -> dict[str, str]:
-    """Return the notes that others rewrote or superseded between two operation numbers, each with who did it last."""
+    """Return the notes that other instances rewrote or superseded in a range of operation row numbers.
+
+    The result maps each note's uid to the actor who did so last.
+    """
     return dict(view.store.run(_REPLACED_NOTES, [after, up_to, view.project, instance]))
 
 
 def undone_by_others(view: View, instance: str, after: int, up_to: int) -> list[tuple[str, str]]:
-    """Return who undid which of an instance's operations between two operation numbers."""
+    """Return the actor and the undone operation's uid for each undo by others of an instance's operations.
+
+    Only undos with a row number above `after`, up to and including `up_to`, count.
+    """
     return view.store.run(_UNDONE_BY_OTHERS, [after, up_to, view.project, instance])
 
 
@@ -206,7 +212,7 @@ def _is_unseen(view: View, instance: str, seen: int) -> Sql:
 
 
 def _is_in_force() -> Sql:
-    """Match operations that are not undone, not only about purged records, and not a claim that was refused."""
+    """Match operations that are not undone, leaving out refused claims and changes only to purged records."""
     later = Operation.alias()
     is_reverted = fn.EXISTS(later.select(SQL("1")).where(later.reverts == Operation.uid))
     unpurged = (
@@ -240,10 +246,10 @@ def _latest(view: View, instance: str, condition: Sql) -> str | None:
 
 
 class PastStore(Store):
-    """A store with a project's operations up to a logical `clock`, in which the time stands at `moment`.
+    """An in-memory store with a project's operations up to a logical `clock`. Its time is frozen at `moment`.
 
-    It has only what is journaled: no claims, drift, reads or vectors. A record that was purged later is purged here
-    too. Nothing of it is written to a file. Not thread-safe.
+    It has only journaled data: no claims, drift, reads or vectors. A record that was purged later is purged here too.
+    Not thread-safe.
     """
 
     def __init__(self, present: Store, project: str, clock: int, moment: int) -> None:
@@ -255,7 +261,7 @@ class PastStore(Store):
         try:
             self.run_script(migrations.creation_script())
             self.run("ATTACH ? AS present", [str(present.path)])
-            self.run("BEGIN")  # So that everything is read from one state of the present.
+            self.run("BEGIN")  # So that all reads see one snapshot of the real store.
             self._fill(project, clock)
             self.run("COMMIT")
             self.run("DETACH present")

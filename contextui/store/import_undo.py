@@ -25,28 +25,28 @@ _BUILDS_ON_IMPORT = "it builds on an import that was undone"
 
 
 class ImportUndo(NamedTuple):
-    """What undoing an import would remove."""
+    """The operations and changes that undoing an import would remove."""
 
     project: str
     operations: dict[str, int]
     """The uid and row number of each imported operation that is to be removed."""
     kept: int
-    """How many others cannot be removed, since they have been synced."""
+    """How many imported operations cannot be removed, because they have been synced or their stream has continued."""
     histories: dict[str, list[Entry]]
     """The histories of the records that the removed operations changed."""
     dropped: dict[str, set[str]]
-    """For each of those records, the operations whose changes go: the imported ones, and any that follow them."""
+    """For each changed record, the operations whose changes are removed: imported ones and any that build on them."""
     deduplications: set[str]
     """The operations that merged duplicate notes during the import."""
     given_out: set[str]
-    """Those of the later operations that other stores may have. Their changes must not be dropped."""
+    """The uids of the later operations in `dropped` that other stores may have. Their changes must not be removed."""
 
     def remaining(self, uid: str) -> list[Entry]:
-        """Return what would be left of a record's history."""
+        """Return the changes that would remain in a record's history after the undo."""
         return [entry for entry in self.histories[uid] if entry.operation not in self.dropped[uid]]
 
     def later_changes(self, uid: str) -> list[str]:
-        """Return the fields of a record that have been changed since the import, and would lose that change."""
+        """Return the names of a record's fields whose edits since the import would be lost by undoing it."""
         history = self.histories[uid]
         later = {one for one in self.dropped[uid] if one not in self.operations and one not in self.deduplications}
         now, then = merge.fold(history), merge.fold([entry for entry in history if entry.operation not in later])
@@ -83,12 +83,12 @@ def plan(store: Store, project: str, mark: str) -> ImportUndo:
 
 
 def execute(store: Store, planned: ImportUndo, undo: str) -> None:
-    """Carry out a plan. `undo` is the uid of the operation that undoes the import, under which `restore` finds it."""
+    """Remove the import's operations, and save them under the uid `undo` so that `restore` can put them back."""
     project, numbers = planned.project, sorted(planned.operations.values())
     if not numbers:
         return
     _set_aside(store, project, numbers, undo)
-    # Edits of imported records that were undone before the import was can be redone after it.
+    # Later edits of imported records are saved too, so that they can be redone once the import is redone.
     later = set().union(*planned.dropped.values()) - planned.operations.keys() - planned.deduplications
     later_numbers = store.column(Operation.select(Operation.n).where(Operation.uid.in_(each(later))))
     _set_aside(store, project, sorted(later_numbers), undo, _BUILDS_ON_IMPORT)
@@ -109,7 +109,7 @@ def execute(store: Store, planned: ImportUndo, undo: str) -> None:
 
 
 def restore(store: Store, project: str, undo: str) -> int:
-    """Apply again what an undo removed. Returns how many operations had not come back in other ways."""
+    """Put back the operations that undoing an import removed. Returns how many the store did not already have again."""
     rows = store.run(SetAside.select(SetAside.reason, SetAside.line).where(SetAside.undo == undo).order_by(SetAside.n))
     store.run(SetAside.delete().where(SetAside.undo == undo))
     removed = [json.loads(line) for reason, line in rows if reason is None]
@@ -120,7 +120,7 @@ def restore(store: Store, project: str, undo: str) -> int:
 
 
 def with_followers(history: list[Entry], removed: set[str]) -> set[str]:
-    """Return the operations of the changes in a history that are `removed`, or that follow one which is."""
+    """Return the uids of the operations in a history that are in `removed`, or that build on a removed operation."""
     dropped: set[str] = set()
     for entry in history:
         if entry.operation in removed or not dropped.isdisjoint(entry.replaces.split()):
@@ -134,13 +134,16 @@ def delete_changes(store: Store, changes: Iterable[tuple[str, str]]) -> None:
 
 
 def close_gaps(store: Store, table: type[Operation | Change], first: int) -> None:
-    """Renumber a journal table's rows from `first` on, since backups and recovery take a gap for damage."""
+    """Renumber a journal table's rows from `first` on, since backups and recovery treat a gap as damage."""
     later = store.column(table.select(table.n).where(table.n >= first).order_by(table.n))
     store.run_many(f"UPDATE {table._meta.table_name} SET n = ? WHERE n = ?", enumerate(later, first))
 
 
 def _imported_before(store: Store, mark: str) -> list[tuple[str, int, int, str, str]]:
-    """Return the stream, sequence number, row number, uid and verb of an import's operations, each stream backwards."""
+    """Return the stream, sequence number, row number, uid and verb of each operation of an import.
+
+    They are grouped by stream, newest first.
+    """
     step = Operation.alias()
     stream = Operation.replica.concat("-").concat(Operation.origin)
     return store.run(
@@ -152,7 +155,7 @@ def _imported_before(store: Store, mark: str) -> list[tuple[str, int, int, str, 
 
 
 def _given_out(store: Store, project: str, uids: set[str]) -> set[str]:
-    """Return those of these operations that other stores may have."""
+    """Return the uids of the given operations that other stores may have."""
     sent = operations.shared_positions(store, project, exported=True)
     query = Operation.select(Operation.uid, Operation.replica, Operation.origin, Operation.sequence)
     return {
@@ -176,7 +179,7 @@ def _delete_records(store: Store, vanishing: list[StoredRecord]) -> None:
 
 
 def _restore_later_changes(store: Store, project: str, later: list[operations.Operation]) -> None:
-    """Give these operations their changes back, unless they have been synced or exported without them meanwhile."""
+    """Put back the changes of operations made after an import, unless those were synced or exported meanwhile."""
     shared, changed = operations.shared_positions(store, project, exported=True), set()
     for one in operations.with_local_uids(store, project, later):
         if one["sequence"] <= shared.get(operations.stream_of(one), 0):

@@ -33,13 +33,13 @@ _UNDOES_THE_FUTURE = """
 
 
 class Ingested(NamedTuple):
-    """What applying a batch of operations did."""
+    """The result of applying a batch of operations."""
 
     operations: list[Operation]
-    """Those that were new to this store."""
+    """The operations that were new to this store."""
     before: dict[str, StoredRecord]
     after: dict[str, StoredRecord]
-    """The records that they changed, by uid, before any repair."""
+    """The changed records by uid, as the journal has them, without repairs. `before` has their earlier state."""
     conflicts: list[str]
     """For each new conflict, the uid of the record in which two people changed one text concurrently."""
     repairs: list[repairs.Repair]
@@ -90,10 +90,10 @@ def apply_operations(store: Store, project: str, incoming: Sequence[Operation]) 
 
 
 def resolve_forks(store: Store, project: str, incoming: Sequence[Operation]) -> int:
-    """Move this store's operations out of the places that incoming ones have. Returns how many it moved.
+    """Move stored operations whose sequence numbers clash with incoming ones. Returns how many were moved.
 
     A fork arises when two copies of a store, as from one disk snapshot, give different operations the same number. The
-    incoming operation keeps the number. This store's own moves to a new stream, in which it syncs like any other.
+    incoming operation keeps the number. The stored operation moves to a new stream, in which it syncs like any other.
     """
     uids = {one["uid"] for one in incoming}
     held = operations.occupants(store, project, [one for one in incoming if one["verb"] != PLACEHOLDER])
@@ -151,7 +151,7 @@ def _insert(store: Store, project: str, new: Sequence[Operation], changes: list[
 
 
 def _check_projects(project: str, present: dict[str, StoredRecord], changes: list[_ChangeRow]) -> None:
-    """Refuse changes to another project's records. Only a session, which can span projects, may get those."""
+    """Refuse changes to another project's records, except edits to a session, which can span projects."""
     for _, uid, _, replaces, fields in changes:
         record = present.get(uid)
         if record and record.project != project and (record.record != "session" or not replaces):
@@ -163,7 +163,7 @@ def _check_projects(project: str, present: dict[str, StoredRecord], changes: lis
 
 
 def _check_types(store: Store, histories: dict[str, list[Entry]], new: Collection[str]) -> None:
-    """Refuse changes that do not suit their record's type. The type is known only once the creation is here too."""
+    """Refuse changes that are invalid for their record's type. A record is checked once its creation has arrived."""
     created = {uid: history[0].fields for uid, history in histories.items() if not history[0].replaces}
     changes = (
         (uid, first["record"], entry.fields, not entry.replaces)
@@ -196,7 +196,7 @@ def _check_depth(store: Store, uids: list[str]) -> None:
 
 
 class Receiver:
-    """Applies what one sync receives to a project, and quarantines the operations that cannot be applied."""
+    """Applies the operations that one sync receives to a project, and quarantines any that cannot be applied."""
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
@@ -205,7 +205,7 @@ class Receiver:
         """A sentence for each operation that was newly quarantined or skipped, and for each gap or fork."""
 
     def checked(self, given: Sequence[Any]) -> list[Operation]:
-        """Validate operations, putting a placeholder for each invalid one. Raises `validation.TooNew`."""
+        """Validate operations, replacing each invalid operation with a placeholder. Raises `validation.TooNew`."""
         usable = []
         for one in given:
             try:
@@ -220,7 +220,7 @@ class Receiver:
         return usable
 
     def take_in(self, checked: Sequence[Operation]) -> list[Ingested]:
-        """Apply what `checked` returned, in one transaction. Operations after a gap wait for a later sync."""
+        """Apply the operations that `checked` returned, in one transaction. Any after a gap wait for a later sync."""
         store, project = self._store, self._project
         with store.transaction():
             usable = operations.contiguous_prefix(operations.positions(store, project), checked)
@@ -242,7 +242,7 @@ class Receiver:
         return _placeholder_for(given)
 
     def _apply_bisecting(self, batch: Sequence[Operation]) -> Iterator[Ingested]:
-        """Apply a batch. If it is refused, halve it until each operation that is refused stands alone."""
+        """Apply a batch. If it is refused, split it recursively, and put placeholders for the refused operations."""
         try:
             with self._store.savepoint():
                 result = apply_operations(self._store, self._project, batch)
@@ -283,7 +283,7 @@ def list_quarantined(store: Store, project: str) -> list[str]:
 
 
 def prepare_to_send(operation: Operation) -> tuple[Operation, str | None]:
-    """Return the operation, or a placeholder and a sentence on why, if other stores would refuse it."""
+    """Return the operation and None or, if other stores would refuse it, a placeholder and a message saying why."""
     if operation["format"] >= 2:
         return operation, None
     try:

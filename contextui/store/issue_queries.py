@@ -1,6 +1,6 @@
 """Queries about issues and plans, and the trees that they form.
 
-Recursive queries are SQL text, as are those that run once for each issue of a bulk action.
+Recursive queries are SQL text, as are the queries that run once for each issue of a bulk action.
 """
 
 import json
@@ -91,10 +91,13 @@ def ready(wanted: "Filter") -> list[str]:
 
 
 def board(wanted: "Filter") -> tuple[list[tuple[str, str]], list[str]]:
-    """Return the matching issues: the uid and work state of the unclosed ones by urgency, then the closed uids."""
+    """Return the matching issues as two lists.
+
+    The first has the uid and work state of each unclosed issue, most urgent first. The second has the closed uids.
+    """
     shown = conditions.work_state(wanted.view).alias("shown")
     matches = Record.select(Record.uid, shown, *_MOST_URGENT).where(wanted.matching("issue"))
-    # One query looks the filter's words up only once, and one row spares fetching thousands of closed issues.
+    # A single query searches the index only once, and a single row avoids fetching thousands of closed issues.
     query = Select([matches.order_by(Record.touched_at.desc())], [SQL(_BOARD_COLUMNS)])
     ((closed_uids, others),) = wanted.view.store.run(query)
     return json.loads(others), closed_uids.split(",") if closed_uids else []
@@ -154,10 +157,10 @@ def trees(view: View, uids: list[str]) -> list[TreeRow]:
 
 
 def waits_for(store: Store, issue: str, other: str) -> bool:
-    """Return whether an issue cannot be finished before another issue, or something under that, is finished.
+    """Return whether finishing `issue` depends, directly or indirectly, on `other`.
 
-    An issue waits for its children, its blockers and its ancestors' blockers, but not for the ancestors themselves.
-    A closed duplicate is replaced by its original.
+    An issue waits for its children, its blockers and its ancestors' blockers, but not for the ancestors themselves. A
+    closed duplicate is replaced by its original.
     """
     return bool(store.run(_WAITS_FOR, [issue, other]))
 

@@ -1,7 +1,7 @@
 """The journal's write path. Every change to a record goes through a `Transaction`, and becomes part of one operation.
 
-A record is what `merge` makes of its changes, so the tables are a function of the set of operations. The statements
-that every write runs are SQL text.
+`merge` computes a record from its changes, so the tables depend only on the set of operations. The statements that
+every write runs are SQL text.
 """
 
 import json
@@ -42,7 +42,7 @@ _LAST_BATCH = """
 
 
 class Origin(NamedTuple):
-    """Who writes, and from where."""
+    """The project, actor, session and git position that an operation is recorded with."""
 
     project: str
     actor: str
@@ -70,7 +70,7 @@ class Transaction:
         self.reverts: str | None = None
         """The uid of the operation that this one undoes or redoes."""
         self.may_break_rules = False
-        """If set, the rules that its changes break are repaired as they would be after a merge."""
+        """Set this if the changes may cause a duplicate key, a cycle or a dangling reference, to have it repaired."""
         self.uid = store.new_uid()
         self.now = store.clock()
         self._imported = 0
@@ -80,13 +80,14 @@ class Transaction:
 
     @property
     def changed(self) -> list[StoredRecord]:
-        """The records that it has changed so far, as they are now."""
+        """The records that this transaction has changed so far, in their new state."""
         return list(self._after.values())
 
     def make_undo_step(self, imported: int = 0) -> None:
         """Journal this operation even if it changes no record.
 
-        `imported` is how many operations just before it came from another store. Undoing it takes those out too.
+        `imported` is how many operations just before this one came from another store. Undoing this operation removes
+        those operations too.
         """
         if self.kind == "edit":
             self.kind = "step"
@@ -227,7 +228,10 @@ def length(store: Store) -> int:
 
 
 def length_from_seal(home: Path) -> int:
-    """Return the journal's length when the last operation began. It is known even if the store is destroyed."""
+    """Return the journal's length when the last operation began, or 0 if it is unknown.
+
+    It is read from the seal, a small file beside the store, so it is available even if the store is destroyed.
+    """
     try:
         return int((home / SEAL_FILE).read_bytes())
     except (OSError, ValueError):
@@ -243,7 +247,10 @@ def mark_import(store: Store, origin: Origin, verb: str, count: int) -> str:
 
 @contextmanager
 def single_undo_step(store: Store, origin: Origin) -> Iterator[None]:
-    """Join what the block journals in several projects into a batch: one undo step, in any of them or in `origin`'s."""
+    """Group the operations that the block writes in several projects into a batch, which is undone as one step.
+
+    The batch can be undone from any of those projects, or from the project of `origin`.
+    """
     with store.transaction():
         before = length(store)
         yield
@@ -256,7 +263,10 @@ def single_undo_step(store: Store, origin: Origin) -> Iterator[None]:
 
 
 def last_batch(store: Store, instance: str) -> tuple[str, str, str] | None:
-    """Return the project, uid and verb of an actor's newest operation that is not undone, if it is part of a batch."""
+    """Return the project, uid and verb of an instance's last batched operation, unless it has acted since.
+
+    Later operations that have been undone, and the undos themselves, do not count.
+    """
     return next(iter(store.run(_LAST_BATCH, [instance])), None)
 
 
@@ -268,11 +278,11 @@ def batched_with(store: Store, operation: str) -> list[tuple[str, str]]:
 
 
 def _replica_for_writing(store: Store) -> str:
-    """Return the replica id for the next operation: a new one if the store was copied or restored from a backup.
+    """Return the replica id for the next operation. The id is new if the store was copied or restored from a backup.
 
-    Two copies of a store must never number operations under one id. So each operation rewrites the seal, a small file
-    beside the store, and the store remembers how it left it. Copying or restoring either file, or both, breaks the
-    match. A needless new id does no harm.
+    Two copies of a store must never number operations under the same id. So each operation rewrites the seal, a small
+    file beside the store, and saves the seal's fingerprint in the store. After either file or both are copied or
+    restored, the fingerprint no longer matches. A needless new id does no harm.
     """
     seal = store.home / SEAL_FILE
     replica = store.get_meta(meta_keys.REPLICA)

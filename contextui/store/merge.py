@@ -1,7 +1,8 @@
 """Merging a record's changes into its fields. The functions are pure, so the same changes give the same record.
 
-Each field is merged on its own. A change replaces the values that it follows. Two changes are concurrent if neither
-follows the other. Of those, the one that was made later by its machine's clock wins.
+A change *follows* the changes that its store already had when it was made. Each field is merged on its own, and a
+change overrides the changes that it follows. Two changes are *concurrent* if neither follows the other. Then the change
+that was made later by its machine's clock wins.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,9 +12,9 @@ from typing import Any, NamedTuple
 from contextui.model.records import MERGED_TEXTS, Fields, merged
 
 LOCAL_CHANGE = "local"
-"""What a change has as `replaces` if it changes a shared record in this store alone."""
+"""The value of `replaces` in a change to a shared record that applies only in this store."""
 APPENDED = "+"
-"""The field `+body` holds only the line that was added to `body`."""
+"""The prefix of a field that holds only appended text: `+body` is the line that was added to `body`."""
 SETTLED = "settled"
 """The link `settled:FIELD:OPERATION` ends the conflict over the text that the operation wrote."""
 UNSEEN = "unseen"
@@ -24,7 +25,7 @@ _SAVING = frozenset((*_TEXTS, *(APPENDED + name for name in MERGED_TEXTS), "touc
 
 
 class Entry(NamedTuple):
-    """One change to one record. A history lists them with each after those that it follows."""
+    """One change to one record. A history is a list of entries in which each comes after the changes it follows."""
 
     operation: str
     replaces: str
@@ -52,14 +53,14 @@ def unseen(names: Iterable[str], token: str) -> Fields:
 
 
 def applied(fields: Fields, change: Mapping[str, Any]) -> Fields:
-    """Return a record's fields after a change that follows all its others."""
+    """Return a record's fields after a new change that is not concurrent with any earlier change."""
     after = dict(fields)
     _apply(after, change)
     return merged(after, {})
 
 
 def fold(history: Sequence[Entry]) -> Fields:
-    """Return the fields that a history adds up to."""
+    """Return a record's fields, computed by merging all the changes in its history."""
     if len(history) > 1 and not _is_linear(history):
         return _Graph(history).fold()
     fields: Fields = {}
@@ -69,7 +70,7 @@ def fold(history: Sequence[Entry]) -> Fields:
 
 
 def heads(history: Sequence[Entry]) -> str:
-    """Return a record's version: the operations of the changes that no other follows."""
+    """Return a record's version: the space-separated operation uids of the changes that no other change follows."""
     replaced = {head for entry in history for head in entry.replaces.split()}
     return " ".join(sorted(e.operation for e in history if e.operation not in replaced and e.replaces != LOCAL_CHANGE))
 
@@ -86,7 +87,7 @@ def fields_at(history: Sequence[Entry], version: str) -> Fields:
 
 
 def losses(history: Sequence[Entry]) -> Iterator[tuple[str, str]]:
-    """Yield the field and operation of each text that lost to a concurrent one, unless that has been resolved."""
+    """Yield the field name and operation uid of each unresolved conflict, in which that operation's text lost."""
     if _is_linear(history) and not any(name.startswith(UNSEEN) for entry in history for name in entry.fields):
         return
     graph = _Graph(history)
@@ -128,12 +129,12 @@ class _Graph:
         self._ancestors: list[int] = []
         """For each change, a bit for every change that it follows."""
         self.writers: dict[str, list[int]] = {}
-        """For each field, the changes that set it."""
+        """For each field, the indexes of the changes that set it."""
         indexes: dict[str, int] = {}
-        local = 0  # Every later change overrides a local one, without thereby following what that follows.
+        local = 0  # A bit for each local change. Later changes override it, but do not inherit its ancestors.
         for index, entry in enumerate(history):
             named = entry.replaces.split()
-            # Where a change in between is missing, the order of the clocks is all that there is to go by.
+            # If a parent change is missing, fall back on clock order: follow every earlier change.
             is_whole = all(name in indexes for name in named)
             parents = [indexes[name] for name in named] if is_whole else list(range(index))
             ancestors = local
@@ -164,7 +165,10 @@ class _Graph:
         return max(self._latest(writers), key=self._rank)
 
     def text(self, name: str, base: int | None) -> str | None:
-        """Return the text of one change, with the appended lines that neither it nor a concurrent rewrite had seen."""
+        """Return the text that the change `base` wrote, plus the lines that were appended later or concurrently.
+
+        A line is left out if `base`, or a rewrite that does not follow `base`, had already seen it.
+        """
         text: str | None = None if base is None else self._history[base].fields[name]
         seen = 0
         for writer in self.writers.get(name, ()):
@@ -176,7 +180,10 @@ class _Graph:
         return text
 
     def lost(self, name: str, fields: Fields) -> list[int]:
-        """Return the changes whose text is an open conflict. Changes with the same text count once."""
+        """Return the changes whose text lost and is still an unresolved conflict.
+
+        Changes with equal text count once.
+        """
         history, writers = self._history, self.writers.get(name, [])
         if len(writers) < 2:
             return []
@@ -223,7 +230,10 @@ class _Graph:
         return replacements
 
     def _is_saved_despite(self, deletion: int) -> bool:
-        """Return whether a concurrent save overrides a deletion. If it is final, any concurrent change does."""
+        """Return whether a concurrent save overrides a deletion.
+
+        If the deletion sets `gone`, and so cannot be restored, any concurrent change overrides it.
+        """
         is_final = bool(self._history[deletion].fields.get("gone"))
         deletions = [index for index in self.writers["deleted_at"] if self._history[index].fields["deleted_at"]]
         seen = 0
@@ -239,7 +249,7 @@ class _Graph:
         return False
 
     def _latest(self, indexes: Iterable[int]) -> list[int]:
-        """Return those of the changes that none of the others follows."""
+        """Return the given changes that no other given change follows."""
         followed, latest = 0, []
         for index in sorted(indexes, reverse=True):
             if not followed >> index & 1:
@@ -248,7 +258,7 @@ class _Graph:
         return latest
 
     def _rank(self, index: int) -> tuple[bool, int, int]:
-        """Return the key by which the highest of concurrent changes wins. Any edit wins over a second creation."""
+        """Return the sort key for concurrent changes; the highest wins. Any edit ranks above a creation."""
         entry = self._history[index]
         return (True, entry.at, index) if entry.replaces else (False, 0, index)
 

@@ -6,13 +6,13 @@ of keys. Its comment gives the rest of the key, and then the value.
 
 # The store itself
 REPLICA = "replica"  # The id under which this store numbers its operations.
-REPLICA_SEAL = "replica-seal"  # How the seal file looked after the last operation.
+REPLICA_SEAL = "replica-seal"  # The seal file's fingerprint after the last operation.
 PURGE_PENDING = "erasure-pending"  # The uids of the records whose purged text may still be in a file.
 PURGE_VACUUMED = "erasure-rewritten"  # The value of PURGE_PENDING when the store's file was last rewritten.
 PURGE_UNJOURNALED = "erasure-unjournaled"  # The places of erased copies that the journal does not list yet.
 
 # Projects and git
-REPOSITORY = "repository:"  # Token: what identified the repository that had this token.
+REPOSITORY = "repository:"  # Repository token: the identity of the repository that had this token.
 DISCONNECTED = "disconnected:"  # Project: the operation that deleted it in this store only.
 DRIFT_KEY = "drift-key"  # The secret with which the lines of cited files are hashed.
 GIT = "git."  # Topic, colon and key: a cached answer from git.

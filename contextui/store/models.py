@@ -75,7 +75,7 @@ class Operation(BaseModel):
     reverts = TextField(null=True)  # The operation that it undoes or redoes.
     origin = TextField()  # The project's uid in the store that created the operation.
     format = IntegerField()
-    batch = TextField(null=True)  # Shared by one action's operations in several projects. It never leaves the store.
+    batch = TextField(null=True)  # The same for one action's operations in several projects. It is never synced.
 
     @classmethod
     def indexes(cls) -> list[ModelIndex]:
@@ -92,7 +92,7 @@ class Operation(BaseModel):
 
 
 class Change(BaseModel):
-    """What one operation did to one record."""
+    """The fields that one operation set on one record."""
 
     n = AutoField()
     operation = TextField()
@@ -113,9 +113,9 @@ class Record(BaseModel):
     uid = TextField(constraints=_UNIQUE)
     project = TextField()
     heads = TextField()  # The operations of the changes that nothing has replaced, joined by spaces.
-    name = TextField(null=True)  # The folded key or title.
-    digest = TextField(null=True)  # A hash of a note's folded body.
-    dead_end = TextField(null=True)  # The start of what a note says was tried and failed.
+    name = TextField(null=True)  # The key or title, normalised for case and spacing.
+    digest = TextField(null=True)  # A hash of a note's body, ignoring case and spacing.
+    dead_end = TextField(null=True)  # The start of the note's account of a failed approach.
     record = TextField(null=True)  # The type, such as `note`.
     handle = TextField(null=True, collation="NOCASE")
     external_id = TextField(null=True, collation="NOCASE")
@@ -138,7 +138,7 @@ class Record(BaseModel):
     commit = TextField(null=True)
     created_at = IntegerField(null=True)
     updated_at = IntegerField(null=True)
-    touched_at = IntegerField(null=True)  # What lists are ordered by, and what lifetimes and decay count from.
+    touched_at = IntegerField(null=True)  # Lists are ordered by this time, and lifetimes and decay count from it.
     deleted_at = IntegerField(null=True)
     gone = TextField(null=True)  # Why a deleted record cannot be restored: `purged` or `unmade`.
     title = TextField(null=True)
@@ -147,7 +147,7 @@ class Record(BaseModel):
 
     @classmethod
     def indexes(cls) -> list[ModelIndex]:
-        """Most of the wide ones cover a query, so that it never reads the rows with their bodies."""
+        """Return the indexes. Most wide ones are covering indexes, so that queries need not read the large rows."""
         live, is_note = cls.deleted_at.is_null(), cls.record == "note"
         by_type = (cls.project, cls.record, cls.deleted_at)
         listing = (cls.touched_at, cls.kind, cls.status, cls.priority, cls.pinned, cls.ttl, cls.superseded_by, cls.uid)
@@ -207,7 +207,7 @@ class Link(BaseModel):
 
 
 class Claim(BaseModel):
-    """A lease on an issue, whose uid is the subject, or on free text."""
+    """A time-limited reservation of an issue or of free text. For an issue, `subject` is its uid."""
 
     project = TextField()
     subject = TextField()
@@ -302,7 +302,7 @@ class Reader(BaseModel):
 
 
 class Stretch(BaseModel):
-    """A session or an agent's run that has written, and whether it had read the memory before its first write."""
+    """A period of work: a session or an agent's run that has written. Records whether it read memory before writing."""
 
     project = TextField()
     name = TextField()  # The session's uid, or the agent's instance.
@@ -329,7 +329,7 @@ class Summary(BaseModel):
 
 
 class Repair(BaseModel):
-    """A field whose value in the tables differs from the journal's, because that would break a rule. See `repairs`."""
+    """A field whose journaled value is overridden in the tables, for example to break a cycle. See `repairs`."""
 
     project = TextField()
     record = TextField()
@@ -367,7 +367,7 @@ class Folder(BaseModel):
 
 
 class Local(BaseModel):
-    """A value that this store keeps for itself. `meta_keys` lists the names."""
+    """A key-value pair that is never synced or exported. `meta_keys` lists the keys."""
 
     name = TextField(primary_key=True)
     value = TextField()
@@ -403,4 +403,4 @@ class Alias(BaseModel):
 
 
 TABLES = BaseModel.__subclasses__()
-"""In the order of their creation. Add new ones last, so that new and upgraded stores lay out their pages alike."""
+"""All models, in order of creation. Add new models last, so that new and upgraded stores have one page layout."""

@@ -1,6 +1,6 @@
 """Queries for notes, context branches and threads, and the totals that reports show.
 
-Those that run on every read or for every briefing are SQL text, for speed.
+The queries that run on every read or for every briefing are SQL text, for speed.
 """
 
 import json
@@ -73,7 +73,7 @@ def expired_notes(view: View) -> list[str]:
 
 
 def current_notes_among(view: View, uids: Collection[str], hidden: Collection[int]) -> list[str]:
-    """Return those of the notes that are not deleted, superseded, expired or `hidden`, newest first."""
+    """Return the uids of the given notes that are not deleted, superseded, expired or `hidden`, newest first."""
     return conditions.select_uids(view.store, conditions.is_current_note(view, hidden) & Record.uid.in_(each(uids)))
 
 
@@ -83,7 +83,7 @@ def key_conflicts(store: Store, project: str) -> list[tuple[str, str]]:
 
 
 def last_changed_on(store: Store, first: str, second: str) -> dict[str, str]:
-    """Map each field of two records to the uid of the one on which it was changed last."""
+    """Map each field of two records to the uid of the record on which that field was changed last."""
     query = Change.select(Change.record, Change.fields).where(Change.record.in_([first, second]))
     return {name: uid for uid, fields in store.run(query.order_by(Change.clock)) for name in json.loads(fields)}
 
@@ -102,12 +102,18 @@ def unmerged_branches(store: Store, project: str) -> list[tuple[str, str, str | 
 
 
 def was_started_by(store: Store, branch: str, project: str, actor: str, instance: str) -> bool:
-    """Return whether an actor in this store counts as the starter of a context branch."""
+    """Return whether this actor, in this store, started a context branch.
+
+    A person and the agents in the same store count as the same starter.
+    """
     return bool(store.run(_STARTED_BY, [branch, project, actor, instance]))
 
 
 def saved_by_others(store: Store, branches: Collection[str]) -> dict[int, str]:
-    """Return the notes on these branches that someone other than the starter saved last, as uids by row number."""
+    """Return the notes on these context branches that were last saved by someone who did not start the branch.
+
+    The result maps row numbers to uids.
+    """
     return dict(store.run(_SAVED_BY_OTHERS, [json.dumps(list(branches))]))
 
 
@@ -204,9 +210,10 @@ def actions_between(view: View, times: Sequence[int]) -> list[int]:
 
 
 def key_notes(view: View, hidden: Collection[int], scopes: Sequence[str | None], limit: int) -> KeyNotes:
-    """Return up to `limit` current notes of each group, from the project and these scopes, newest first.
+    """Return up to `limit` each of the urgent notes, decisions and dead ends, newest first.
 
-    The urgent ones are the pinned notes, followed by those of critical and high priority.
+    They are current notes that are project-wide or in one of `scopes`. The urgent notes are the pinned notes, followed
+    by the notes of critical and then high priority.
     """
     in_scope = Record.scope.is_null() | Record.scope.in_(scopes)
     candidates = Record.select(Record.uid).where(

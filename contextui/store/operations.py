@@ -1,11 +1,11 @@
-"""Operations in the form in which they travel between stores: one JSON object each, with its changes.
+"""Operations in the form in which stores exchange them: one JSON object each, with its changes.
 
-A stream is the operations that one replica created in one project, numbered without gaps. Positions say how much of
-each stream someone has. The queries that sync runs for each operation or stream are SQL text.
+A *stream* is the operations that one replica created in one project, numbered without gaps. *Positions* say how much of
+each stream a store or remote has. The queries that sync runs for each operation or stream are SQL text.
 
-Every operation that leaves the store passes through `read`, which removes what stays on this machine. What someone
-chose to save is shared. What contextui picked up by itself is not: automatic checkpoints with their compaction
-summaries, the names of files that git does not have, unpushed commits and the lines of cited files.
+Every operation that leaves the store passes through `read`, which removes the data that must stay on this machine. Data
+that someone chose to save is shared. Data that contextui collected automatically is not: automatic checkpoints with
+their compaction summaries, the names of files that git does not have, unpushed commits and the lines of cited files.
 """
 
 import json
@@ -41,20 +41,20 @@ COLUMNS = (
     "reverts",
     "format",
 )
-"""The columns of the `operation` table that travel."""
+"""The columns of the `operation` table that are synced and exported."""
 LOCAL = "local"
 """The replica of operations that never leave this store."""
 PLACEHOLDER = "lost"
-"""The verb of an operation without changes, which keeps the place of one that this store cannot have."""
+"""The verb of an empty operation that stands in for a lost or refused operation, so that its stream has no gap."""
 
 Positions = dict[str, int]
-"""For each stream, the last sequence number that someone has."""
+"""For each stream, the last sequence number that a store or remote has."""
 
 _BATCH_SIZE = 500
 _EXPORT_TIMEOUT_SECONDS = 1
 _UID = "[0-9a-f]{32}"
 _GIT_STATISTICS = ("staged", "unstaged")
-"""All that is shared of format 1's git state, which listed new files and unpushed commits among the others."""
+"""The only parts of a format 1 git state that are shared. Its lists included new files and unpushed commits."""
 _SHARED_GIT_STATE = (*_GIT_STATISTICS, "changed_files", "recent_commits")
 
 _NEXT_STREAM = """
@@ -144,7 +144,10 @@ def stream_of(operation: Operation) -> str:
 
 
 def positions(store: Store, project: str) -> Positions:
-    """Return how far this store has each stream. It skips through the index, so a long journal does not slow it."""
+    """Return this store's last sequence number in each of a project's streams.
+
+    The query jumps from stream to stream in the index, so a long journal does not slow it.
+    """
     found: Positions = {}
     replica, origin = "", ""
     while row := store.run(_NEXT_STREAM, [project, replica, origin]):
@@ -160,7 +163,7 @@ def positions_of(operations: Iterable[Operation]) -> Positions:
 
 
 def common_positions(one: Positions, other: Positions) -> Positions:
-    """Return how far both have each stream."""
+    """Return the lower of the two positions for each stream that is in both."""
     return {stream: min(one[stream], other[stream]) for stream in one.keys() & other.keys()}
 
 
@@ -190,7 +193,10 @@ def contiguous_prefix(known: Positions, incoming: Iterable[Operation]) -> list[O
 
 
 def occupants(store: Store, project: str, operations: Iterable[Operation]) -> dict[tuple[str, int], tuple[str, str]]:
-    """Return the uid and verb of what this store has in these operations' places, by stream and sequence number."""
+    """Return the uid and verb of the stored operations that have the same stream and sequence number as these.
+
+    The result is keyed by stream and sequence number.
+    """
     last = positions(store, project)
     taken = (one for one in operations if one["sequence"] <= last.get(stream_of(one), 0))
     places = [[one["replica"], one["origin"], one["sequence"]] for one in taken]
@@ -202,7 +208,7 @@ def occupants(store: Store, project: str, operations: Iterable[Operation]) -> di
 
 
 def agreed_positions(store: Store, project: str, remote: str) -> Positions:
-    """Return how far each stream is known to hold the same operations here and at a remote."""
+    """Return, for each stream, the sequence number up to which this store and a remote are known to be identical."""
     return dict(json.loads(store.get_meta(f"{meta_keys.AGREED}{project}/{remote}") or "{}"))
 
 
@@ -222,7 +228,10 @@ def last_contacts(store: Store, project: str) -> list[str]:
 
 
 def shared_positions(store: Store, project: str, *, exported: bool = False) -> Positions:
-    """Return how far any remote, past or present, is known to have each stream. With `exported`, exports count too."""
+    """Return the highest sequence number of each stream that any past or present remote is known to have.
+
+    With `exported`, operations that were exported count too.
+    """
     known = [json.loads(value) for value in _values_under(store, f"{meta_keys.AGREED}{project}/")]
     known += [json.loads(value)[0] for value in last_contacts(store, project)]
     if exported:
@@ -254,7 +263,7 @@ def all_numbers(store: Store, project: str) -> list[int]:
 
 
 def numbers_after(store: Store, project: str, known: Positions) -> list[int]:
-    """Return the row numbers of the operations that someone with the `known` positions lacks, in causal order."""
+    """Return the row numbers of the operations that come after the `known` positions, in causal order."""
     ordered = []
     for stream in positions(store, project):
         highest = 0  # A stream stays in order even where its clocks do not, as after a fork.
@@ -342,7 +351,7 @@ def project_aliases(store: Connection, project: str) -> dict[str, str]:
 
 
 def needed_aliases(store: Store, project: str, uids: Iterable[str]) -> dict[str, str]:
-    """Return an alias for each of these uids that another project has."""
+    """Return a new local uid for each of these uids that another project in this store already uses."""
     taken = store.column(_IN_OTHER_PROJECTS, [json.dumps(list(uids)), project])
     # An alias starts like its uid, since repairs order records by uid and must agree between stores.
     return {uid: uid[:16] + derived_uid(uid, project)[16:] for uid in taken}
@@ -354,7 +363,7 @@ def add_aliases(store: Store, project: str, aliases: Mapping[str, str]) -> None:
 
 
 def with_local_uids(store: Store, project: str, incoming: Sequence[Operation]) -> list[Operation]:
-    """Return operations from another store with this project's aliases, adding any that are needed."""
+    """Return incoming operations with their uids replaced by this project's aliases, creating aliases as needed."""
     created = (
         change["record"]
         for one in incoming
@@ -367,7 +376,7 @@ def with_local_uids(store: Store, project: str, incoming: Sequence[Operation]) -
 
 
 def with_uids_replaced(operation: Operation, uids: Mapping[str, str]) -> Operation:
-    """Replace uids wherever they stand in an operation: as a record, in a field's name or inside a value."""
+    """Replace uids wherever they appear in an operation: as a record, in a field's name or inside a value."""
     if not uids:
         return operation
     replaced: Operation = json.loads(re.sub(_UID, lambda found: uids.get(found[0], found[0]), json.dumps(operation)))

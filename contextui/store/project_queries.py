@@ -12,7 +12,7 @@ from contextui.store.models import Folder, Link, Operation, Record, each, litera
 LEFT_HOME = "left_home"
 """The field that marks a session as removed from the project that stores it."""
 FolderRow = tuple[str | None, str | None, str]
-"""A folder's path, token and project."""
+"""A folder's path, the token that identifies its repository even after a move, and its project's uid."""
 
 
 def belonging(view: View, record: str) -> Sql:
@@ -81,7 +81,7 @@ def folder_paths(store: Store, project: str) -> list[str]:
 
 
 def paths_with_token(store: Store, token: str) -> list[str]:
-    """Return the paths at which a token has been seen, oldest first."""
+    """Return the paths at which the repository with this token has been seen, oldest first."""
     query = Folder.select(Folder.path).where(Folder.token == token, Folder.path.is_null(False))
     return store.column(query.order_by(SQL("rowid")))
 

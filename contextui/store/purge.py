@@ -1,7 +1,7 @@
 """Erasing purged text: at once from the journal and the tables, and then from every file in the home folder.
 
-`purge_rules` says what is left of a change, and `copied_text` finds the copies of its text. Queries that search inside
-JSON, or that every sync runs, are SQL text.
+`purge_rules` computes what remains of a change, and `copied_text` finds the copies of its text. Queries that search
+inside JSON, or that every sync runs, are SQL text.
 """
 
 import json
@@ -47,7 +47,7 @@ _UNDONE_CREATIONS = """
 
 @dataclass
 class Erased:
-    """What a purge has just erased. It holds the text itself, so it is never stored."""
+    """The records and texts that a purge has just erased. This contains the purged text, so it is never stored."""
 
     records: set[str] = field(default_factory=set)
     """The uids of the records that were purged whole."""
@@ -90,9 +90,10 @@ def erase(store: Store, project: str, new: PurgeSet, *, are_journaled: bool) -> 
 def apply_incoming(
     store: Store, project: str, incoming: Sequence[operations.Operation]
 ) -> tuple[list[operations.Operation], Erased]:
-    """Apply the purges among operations from another store. Returns what all known purges leave of those operations.
+    """Apply any purges among incoming operations. Returns the operations without purged text, and what was erased.
 
-    Whoever purged could not know of the copies that only this store has, so they are found now, while it has the text.
+    The store that purged could not know of copies that only this store has, so they are found now, before the text is
+    erased here.
     """
     known, new = known_purges(store), PurgeSet().add_operations(incoming)
     new.records -= known.records
@@ -102,7 +103,7 @@ def apply_incoming(
 
 
 def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
-    """Journal the places of the copies that `erase` found, so that every store erases the same.
+    """Journal the positions of the copies that `erase` found, so that every store erases the same text.
 
     A note or an issue that was nothing but a copy is deleted too.
     """
@@ -121,7 +122,7 @@ def journal_copies(store: Store, origin: Origin = _SYSTEM) -> None:
 
 
 def find_in_undone_import(store: Store, project: str, handle: str) -> tuple[str, Fields] | None:
-    """Return the uid of a record that exists only in an undone import, and the fields that a purge leaves of it."""
+    """Find a record by handle among undone imports. Returns its uid and the fields that a purge would keep, or None."""
     for shared, fields in store.run(_UNDONE_CREATIONS, [project, handle]):
         uid = operations.project_aliases(store, project).get(shared) or str(shared)
         if records.get(store, uid) is None:
@@ -130,7 +131,7 @@ def find_in_undone_import(store: Store, project: str, handle: str) -> tuple[str,
 
 
 def erase_claims(store: Store, texts: Collection[str]) -> bool:
-    """End the claims on these texts, and forget those that have ended. Returns whether there were any."""
+    """Delete the claims on these texts, and all local records of past claims on them. Returns whether any existed."""
     subjects = {f"text:{fold(text)}" for text in texts}
     store.run("PRAGMA secure_delete = ON")
     was_claimed = bool(store.run(Claim.delete().where(Claim.subject.in_(each(subjects))).returning(Claim.project)))
@@ -154,11 +155,14 @@ def reapply_all(store: Store) -> None:
     store.run("PRAGMA secure_delete = ON")
     if changed := _rewrite_changes(store, purges, store.column(Operation.select(Operation.project).distinct())):
         _erase_local_tables(store, purges, changed)
-        _add_pending(store, [store.new_uid()])  # Naming the records would delete the store that the recovery replaced.
+        _add_pending(store, [store.new_uid()])  # A dummy uid: real uids would make `finish` delete the replaced store.
 
 
 def finish(store: Store, timeout: float = 0) -> bool:
-    """Erase whatever `erase` left in the files. Returns False if it must be tried again, as after a lock."""
+    """Finish pending purges by removing their text from the store's file, its log, backups and vectors.
+
+    Returns False if it must be called again, for example because a file was locked.
+    """
     if not (pending := store.get_meta(PURGE_PENDING)):
         return True
     try:
@@ -190,7 +194,7 @@ def _has_no_text_left(record: StoredRecord) -> bool:
 
 
 def _add_pending(store: Store, uids: Collection[str]) -> None:
-    """Leave work for `finish`. A uid that names no record makes it rewrite the files all the same."""
+    """Queue records for `finish`. Even a uid that belongs to no record makes `finish` rewrite the files."""
     earlier = (store.get_meta(PURGE_PENDING) or "").split()
     store.set_meta(PURGE_PENDING, " ".join([*earlier, *sorted(uids)]) or None)
 
@@ -256,7 +260,7 @@ def _empty_mirror(mirror: Path) -> None:
 
 
 def _erase_in_files(store: Store, uids: list[str]) -> bool:
-    """Erase in vectors, backups and the stores that recoveries replaced. Returns False if any of them was locked."""
+    """Erase purged text from vectors, backups and stores that recoveries replaced. Returns False if any failed."""
     purges, projects = known_purges(store), store.column(_PROJECTS)
     is_complete = vectors.erase(store, uids)
     drafts, replaced = store.backups.glob("*.tmp"), (store.home / DAMAGED_DIR).glob("*/")
@@ -279,7 +283,7 @@ def _mentions(path: Path, uids: list[str]) -> bool:
 
 
 def _erase_in_backup(path: Path, purges: PurgeSet, projects: list[str]) -> None:
-    """Apply purges to a backup of any format. One that is too damaged for that is deleted."""
+    """Apply purges to a backup of any format. A backup that is too damaged to rewrite is deleted."""
     try:
         with closing(Connection(path, _BACKUP_TIMEOUT_SECONDS)) as backup:
             backup.run("PRAGMA secure_delete = ON")

@@ -1,8 +1,8 @@
-"""What purges leave of a change. The store, its backups and every remote all erase by these pure functions.
+"""Pure functions that remove purged text from a change. The store, its backups and every remote all use them.
 
 A record is purged whole by a change that sets `gone`. Copies of its text in other records are erased by position: the
-field `erased` of a change to the project lists the places, and never the text. Erasing keeps every position, so purges
-can be applied in any order and any number of times.
+field `erased` of a change to the project lists the places, and never the text. Erased text leaves a marker with its
+length, so positions stay valid and purges can be applied in any order and any number of times.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ KEPT_FIELDS = frozenset(("record", "handle", "actor", "created_at", "updated_at"
 """The fields that a purged record keeps."""
 ERASED = "erased"
 PLACEHOLDER = "(purged)"
-"""Stands for a title or a note's body of which nothing is left."""
+"""The text that replaces a title or a note's body that has been erased completely."""
 
 TEXT_FIELDS = tuple(
     name for name, field in STORED.items() if field.type.masked and field.type != JSON and name != "key"
@@ -27,7 +27,7 @@ TEXT_FIELDS = tuple(
 VALUE_FIELDS = (*(name for name, field in STORED.items() if field.type == JSON), "git", "selection")
 """The fields that are erased whole."""
 NAMED_FIELDS = ("tag:", "cites:")
-"""The kinds of link that hold text in their names. A place identifies one by its `selector`."""
+"""The link kinds whose field names contain user text. A purge refers to such a link by its `selector`, a hash."""
 REMAINING = "remaining"
 """A checkpoint's list of remaining work, in which positions count items rather than characters."""
 
@@ -69,13 +69,13 @@ class PurgeSet:
         self.places.setdefault((operation, record), {}).setdefault(name, set()).add((start, end))
 
     def listed_places(self) -> list[list[Any]]:
-        """Return the places as the field `erased` lists them."""
+        """Return the places in the format of the `erased` field: `[operation, record, field, start, end]` each."""
         return sorted(
             [*change, name, *span] for change, own in self.places.items() for name in own for span in own[name]
         )
 
     def left_of(self, operation: str, record: str, fields: Fields) -> Fields:
-        """Return what is left of the fields of one change."""
+        """Return the fields of one change with the purged text removed."""
         if record in self.records:
             return {name: value for name, value in fields.items() if name in KEPT_FIELDS}
         if not (places := self.places.get((operation, record))):
@@ -97,7 +97,7 @@ class PurgeSet:
         return left
 
     def applied_to(self, operation: Any) -> Any:
-        """Return what is left of an operation, which need not have been validated. Malformed parts are unchanged."""
+        """Return an operation with the purged text removed. It need not be validated: malformed parts are unchanged."""
         if not self or not _changes(operation):
             return operation
         changes = []
@@ -114,7 +114,7 @@ def _without_items(items: list[Any], spans: set[Span]) -> list[Any]:
 
 
 def _is_required(name: str, fields: Fields) -> bool:
-    """Return whether a change creates a record that cannot do without this text."""
+    """Return whether a change creates a record for which this field is required: a note's body, or else the title."""
     return "record" in fields and name == ("body" if fields["record"] == "note" else "title")
 
 
@@ -128,12 +128,18 @@ def _is_change(change: Any) -> bool:
 
 
 def is_purge(replaces: str, fields: Fields) -> bool:
-    """Return whether a change purges its record. A creation without text does, as its purge may come much later."""
+    """Return whether a change purges its record.
+
+    A creation whose text has been erased counts too, since the purge itself may arrive much later.
+    """
     return fields.get("gone") == "purged" or (not replaces and "record" in fields and fields.keys() <= KEPT_FIELDS)
 
 
 def selector(name: str, kept: Iterable[str] | None = None) -> str:
-    """Return a link's kind and a hash of its name. With `kept`, the hash is just long enough to tell it from those."""
+    """Return a link's kind and a hash of its name, which identify the link without revealing its text.
+
+    With `kept`, the hash is cut to the shortest prefix that matches none of the link names in `kept`.
+    """
     kind = name.partition(":")[0]
     whole = f"{kind}:" + hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
     if kept is None:
@@ -144,7 +150,7 @@ def selector(name: str, kept: Iterable[str] | None = None) -> str:
 
 
 def lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield what is left of each line, stripped, with the position that it had before any purge."""
+    """Yield the original position and the stripped text of each line, or part of a line, that is not purged."""
     for start, part in _parts(text)[0]:
         yield from ((start + line.start(), line[0]) for line in _LINE.finditer(part))
 
@@ -167,7 +173,7 @@ def _gap(length: int) -> str:
 
 
 def _parts(text: str) -> tuple[list[tuple[int, str]], int]:
-    """Return the texts between the gaps with their original positions, and the original length."""
+    """Return the texts between "characters purged" markers with their original positions, and the original length."""
     parts, position = [], 0
     for index, part in enumerate(_GAP.split("" if text == PLACEHOLDER else text)):
         if index % 2 == 0:

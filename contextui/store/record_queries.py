@@ -16,7 +16,7 @@ _BODY_PREFIX_LENGTH = 1000
 
 
 def handles(store: Store, uids: Collection[str]) -> dict[str, str]:
-    """Return the ids of those of the records that are not deleted, by uid."""
+    """Return the ids of the given records, by uid. Deleted records are left out."""
     query = Record.select(Record.uid, Record.handle).where(Record.uid.in_(each(uids)), Record.deleted_at.is_null())
     return dict(store.run(query))
 
@@ -44,7 +44,10 @@ def with_name_part(view: View, types: Collection[str], part: str, limit: int) ->
 
 
 def notes_with_words(view: View, words: Sequence[str], *, as_prefixes: bool) -> list[str]:
-    """Return the uids of the undeleted notes that contain the words, as a phrase or `as_prefixes` of their own."""
+    """Return the uids of the undeleted notes that contain the words as a phrase.
+
+    With `as_prefixes`, each word need only begin some word of the note, in any order.
+    """
     rows = fts.with_beginnings(words) if as_prefixes else fts.with_phrase(words)
     return view.store.column(Record.select(Record.uid).where(_undeleted(view, ["note"]), Record.n.in_(rows)))
 
@@ -66,7 +69,7 @@ def key_completions(view: View, typed: str, *, limit: int) -> list[tuple[str, st
 
 
 def pointing_to(store: Store, column: str, uid: str, limit: int) -> list[str]:
-    """Return the uids of records that refer to this one in a column, such as `caused_by`."""
+    """Return the uids of the records that refer to `uid` in a column, such as `caused_by`."""
     return store.column(Record.select(Record.uid).where(getattr(Record, column) == uid).limit(limit))
 
 
@@ -134,7 +137,7 @@ def imported_records(store: Store, project: str) -> list[tuple[str, str, str, in
 
 
 def handles_in_use(store: Store, project: str, handles: Sequence[str]) -> list[str]:
-    """Return those of the ids that the project's records already have."""
+    """Return the given ids that the project's records already use."""
     # The unary plus keeps SQLite from scanning the project's index instead.
     query = "SELECT handle FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?"
     return store.column(query, [json.dumps(list(handles)), project])

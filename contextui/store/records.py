@@ -80,7 +80,7 @@ def linking_to(store: Connection, kind: str, target: str) -> list[StoredRecord]:
 
 
 def write(store: Connection, record: StoredRecord, change: Fields) -> StoredRecord:
-    """Write a record to the tables, but not to the journal. `change` is how it differs from the stored one."""
+    """Write a record to the tables, but not to the journal. `change` has the fields that differ from the stored row."""
     row = _columns(record, change)
     if record.n is None:
         row |= {"uid": record.uid, "project": record.project}
@@ -151,7 +151,7 @@ def derived_uid(*source: str) -> str:
 
 
 def new_handle(store: Connection, uid: str, *, prefix: str = "", length: int = HANDLE_LENGTH) -> str:
-    """Return a handle for a new record that no record in the store has."""
+    """Return an unused handle, the short id that users see, for a new record."""
     return next(
         handle
         for code in _handle_candidates(uid, length)
@@ -165,7 +165,7 @@ def is_handle_taken(store: Connection, project: str, handle: str) -> bool:
 
 
 def _handle_candidates(uid: str, length: int) -> Iterator[str]:
-    """Yield candidates, which slowly get longer. Each starts with a letter and a digit, so it is no word or number."""
+    """Yield possible handles, gradually longer. Each starts with a letter and a digit, so it is no word or number."""
     for attempt in count():
         bits = int(derived_uid(uid, str(attempt)), 16)
         code = ""

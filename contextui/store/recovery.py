@@ -1,7 +1,7 @@
-"""Recovery: replacing the store with one made of every operation that can be read in it and in its backups.
+"""Recovery: replacing the store with a new one built from every readable operation in the store and its backups.
 
-It reassembles one journal from all the copies, any of which may have holes. Then it journals again whatever the
-damaged store's tables still show of records whose changes are lost.
+Recovery reassembles one journal from all the copies, any of which may have holes. If a record's changes are lost but
+the damaged store's tables still have the record, it is journaled again from those tables.
 """
 
 import json
@@ -71,13 +71,13 @@ class Recovery:
     from_backups: int
     """The number of operations that were read from backups."""
     salvaged: int
-    """The number that only the damaged store had."""
+    """The number of operations that only the damaged store, or a store that an earlier recovery replaced, had."""
     lost: int
-    """The number that are known to be lost."""
+    """The number of operations that are known to be lost."""
     restored: int
-    """The number of records that had lost changes, and were restored as the damaged store showed them."""
+    """The number of records whose changes were lost, and that were restored from the damaged store's tables."""
     lost_records: list[LostRecord]
-    """The records that had lost changes and could not be restored, as far as the damaged store still names them."""
+    """The records whose changes were lost and that could not be restored. Unreadable records are not listed."""
     complete: bool
     """Whether the damaged store's journal was read to its end, and nothing is known to be lost."""
     newest_at: datetime | None
@@ -123,7 +123,7 @@ def replaced_stores(home: Path) -> list[Path]:
 
 
 def _recover(home: Path, work: Path, others: Sequence[Path], progress: Progress) -> Recovery:
-    # A backup's text was sound when it was copied, so it comes first. An interrupted recovery may have moved the store.
+    # Backups come first, as they were intact when made. An interrupted recovery may have moved the store aside.
     backups = [
         *sorted(backups_in(home), key=lambda path: (not sqlite.is_sound(path, 1), -path.stat().st_mtime)),
         *others,
@@ -177,7 +177,7 @@ def _lost_record(record: StoredRecord) -> LostRecord:
 
 @contextmanager
 def _recovery_lock(home: Path) -> Iterator[None]:
-    """Create the file that keeps others from opening or writing the store. Its lock excludes other recoveries."""
+    """Create the file that keeps other processes out of the store, and lock it to exclude other recoveries."""
     gate = home / RECOVERY_GATE_FILE
     was_interrupted = gate.exists()
     create_private(gate)
@@ -263,11 +263,11 @@ class _Reassembly:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._seen: set[str] = set()
-        """The operations of which anything could be read, in any source."""
+        """The uids of the operations that were at least partly readable in any source."""
         self.in_last_source: set[str] = set()
 
     def add(self, source: DamagedStore, *, is_own: bool) -> int:
-        """Add a source's local tables, and its operations that are new and whole. Returns how many of those it had.
+        """Add a source's local tables, and its complete operations that are new. Returns how many operations it added.
 
         Where the local tables differ, the damaged store itself (`is_own`) wins, or else the source that came first.
         """
@@ -278,12 +278,12 @@ class _Reassembly:
                 known = set(self._store.run(Folder.select(Folder.token, Folder.project).where(Folder.path.is_null())))
                 rows = (row for row in rows if row["path"] or (row["token"], row["project"]) not in known)
             self._insert(model, rows, "REPLACE" if is_own else "IGNORE")
-        if is_own:  # What an older copy had set aside may have been applied since.
+        if is_own:  # A backup's set-aside operations may have been applied since.
             self._insert(SetAside, source.rows_of(SetAside))
         return count
 
     def finish(self) -> int:
-        """Make the store usable. Returns how many operations are known to be lost."""
+        """Fill the journal's gaps and rebuild the tables. Returns how many operations are known to be lost."""
         store = self._store
         incomplete = len(self._seen - self._present())
         self._drop_undone_imports()
@@ -361,7 +361,7 @@ def _is_plausible_operation(row: NamedRow) -> bool:
 
 
 def _runs_of_changes(source: DamagedStore) -> Iterator[tuple[str, list[NamedRow], bool]]:
-    """Yield each operation's uid and changes, which have consecutive numbers, and whether no hole touches them."""
+    """Yield each operation's uid, its changes, and whether no row is missing among or next to those changes."""
     rows = (row for row in source.numbered_rows(Change) if type(row["clock"]) is int)
     runs = (list(run) for _, run in groupby(rows, key=itemgetter("operation")))
     before = 0
@@ -413,7 +413,7 @@ def _restore_records(store: Store, source: DamagedStore) -> tuple[list[StoredRec
 
 
 def _with_lost_changes(store: Store, source: DamagedStore) -> Iterator[StoredRecord]:
-    """Yield the records whose history has a hole, as the source's tables show them."""
+    """Yield the records that lack some of their changes in the new journal, read from the source's tables."""
     rows = store.run(Change.select(Change.record, Change.operation, Change.replaces))
     changes = {(uid, operation) for uid, operation, _ in rows}
     broken = {
@@ -436,7 +436,10 @@ def _shown_fields(source: DamagedStore, row: NamedRow) -> Fields:
 
 
 def _restore_record(store: Store, shown: StoredRecord, *, has_links: bool) -> bool:
-    """Journal whatever makes a record as the source shows it. Returns whether anything had to be written."""
+    """Journal the changes that make a record match `shown`, its state in the damaged store's tables.
+
+    Returns whether anything had to be written.
+    """
     record = records.get(store, shown.uid)
     was_missing = record is None
     if was_missing:
@@ -468,9 +471,10 @@ def _has_synced_since(store: Store, shown: StoredRecord) -> bool:
 
 
 def _follow_lost_changes(store: Store, record: StoredRecord, shown: StoredRecord) -> Fields:
-    """Make the next change follow the lost ones, and return the fields that it must set.
+    """Add the lost changes to a record's heads, and return the fields that the restoring change must set.
 
-    A remote will bring the lost changes back. Following them keeps their appended lines from being added twice.
+    A remote will bring the lost changes back. The restoring change then comes after them in the merge, which keeps
+    their appended lines from being added twice.
     """
     heads = " ".join(sorted({*record.heads.split(), *shown.heads.split()}))
     records.write(store, record._replace(heads=heads), {})
@@ -488,7 +492,7 @@ def _restoring(store: Store, shown: StoredRecord) -> Iterator[Transaction]:
 
 
 def _recreate_projects(store: Store) -> None:
-    """Create a record for each project that has lost its own, since its other records could not be reached."""
+    """Recreate each project record that was lost. Without it, the project's other records could not be reached."""
     for project in store.column(Operation.select(Operation.project).distinct()):
         if store.exists(Change.select(Change.n).where(Change.record == project, Change.replaces == "")):
             continue

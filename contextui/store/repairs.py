@@ -1,8 +1,8 @@
-"""Repairing what merging two valid histories can cause: a duplicate key or id, a cycle, or a dangling reference.
+"""Repairing the faults that merging valid histories can cause: a duplicate key or id, a cycle, a dangling reference.
 
-A repair writes no operation. The tables get another value than the journal's, and the `Repair` table keeps the
-journal's. The rules depend only on the journal, so every store with the same operations makes the same repairs.
-The statements that run on every write or sync are SQL text.
+A repair writes no operation. It overrides a field in the tables, and the `Repair` table keeps the journal's value. The
+rules depend only on the journal, so every store with the same operations makes the same repairs. The statements that
+run on every write or sync are SQL text.
 """
 
 import json
@@ -19,7 +19,7 @@ CONFLICTS_WITH = "conflicts_with"
 """The kind of link from a note that lost its key to the note that kept it."""
 
 _LIVE_REFERENCES = ("parent", "plan", "superseded_by")
-"""These must lead to a record that is not deleted."""
+"""The fields that must refer to a record that is not deleted."""
 _ACYCLIC = ("parent", "superseded_by", "caused_by", "blocked_by")
 _RULE_FIELDS = frozenset((*_LIVE_REFERENCES, *_ACYCLIC, "key", "namespace", "scope", "deleted_at", CONFLICTS_WITH))
 _SUFFIX_LENGTH = 4
@@ -42,7 +42,7 @@ def list_repairs(store: Connection, project: str) -> list[Repair]:
 
 
 def repair_replayed(store: Connection, project: str, replayed: Collection[StoredRecord]) -> None:
-    """Repair records that have just been written as the journal has them."""
+    """Repair records that have just been rewritten from the journal, which discarded their earlier repairs."""
     uids = [record.uid for record in replayed]
     store.run("DELETE FROM mend WHERE record IN (SELECT value FROM json_each(?))", [json.dumps(uids)])
     _repair_handles(store, project, uids)
@@ -50,7 +50,7 @@ def repair_replayed(store: Connection, project: str, replayed: Collection[Stored
 
 
 def repair(store: Connection, project: str, uids: Iterable[str] = ()) -> None:
-    """Check these records, and check again all that are repaired already, since the cause may have gone."""
+    """Repair these records if they need it, and recheck the project's existing repairs, whose cause may have gone."""
     earlier: dict[str, Fields] = {}
     for uid, field, value in list_repairs(store, project):
         if field != "handle":
@@ -66,9 +66,9 @@ def repair(store: Connection, project: str, uids: Iterable[str] = ()) -> None:
 
 
 def adopt(store: Connection, project: str, changes: dict[str, Fields]) -> bool:
-    """Add a record's repairs to a change of its key or links, since whoever made that change has seen them.
+    """Make a record's repairs permanent by adding them to any of `changes` that edits its key or references.
 
-    Returns whether `repair` must be called afterwards.
+    The author of such a change saw the repaired values. Returns whether `repair` must be called afterwards.
     """
     existing = [one for one in list_repairs(store, project) if one.field != "handle"]
     if not existing:
@@ -104,7 +104,7 @@ def _can_break_a_rule(record: StoredRecord) -> bool:
 
 
 def _repair_handles(store: Connection, project: str, uids: list[str]) -> None:
-    """Add the start of its uid to the handle of each record that shares its handle with another."""
+    """Make duplicate handles unique by appending the start of each record's uid."""
     handles: dict[str, str] = dict(store.run(_SAME_HANDLES, [json.dumps(uids), project]))
     lengthened = {one.record: one.value for one in list_repairs(store, project) if one.field == "handle"}
     groups: dict[str, list[str]] = {}
@@ -130,7 +130,7 @@ def _repair_references(store: Connection, suspects: list[StoredRecord]) -> None:
 
 
 def _repair_keys(store: Connection, suspects: list[StoredRecord]) -> None:
-    """Of the notes that share a key, let the earliest keep it, and link the others to that one."""
+    """Where notes share a key, leave it on the oldest note, and link the others to that note as conflicts."""
     projects = {record.project for record in suspects}
     keys = {fold(note.key) for note in StoredNote.among(suspects) if note.key}
     groups: dict[tuple[str | None, ...], list[StoredNote]] = {}
@@ -157,7 +157,7 @@ def _repair_cycles(store: Connection, relation: str, starts: list[str]) -> None:
 
 
 def _graph_from(store: Connection, relation: str, starts: list[str]) -> dict[str, list[str]]:
-    """Return the targets of every record that a relation leads to from these. A deleted record has none."""
+    """Return the graph reachable from `starts` through a relation, as targets by uid. Deleted records have none."""
     graph: dict[str, list[str]] = {}
     while starts:
         level = [record for record in _load(store, "uid", starts) if record.live]
@@ -188,7 +188,7 @@ def _load(store: Connection, column: str, values: Collection[str]) -> list[Store
 
 
 def _override(store: Connection, uid: str, fields: Fields) -> None:
-    """Give fields other values in the tables than in the journal, and record that as a repair."""
+    """Override fields in the tables, and save their journaled values in the `Repair` table."""
     before = _set_fields(store, uid, fields)
     rows = [(before.project, uid, field, encode(before.fields.get(field))) for field in fields]
     store.run(models.Repair.insert_many(rows).on_conflict_ignore())

@@ -41,14 +41,14 @@ def changed_by(store: Connection, operation: str, limit: int = -1) -> list[str]:
 
 
 def local_changes(store: Connection, operation: str) -> dict[str, Fields]:
-    """Return what a local operation did to shared records, by their uids."""
+    """Return the fields that an operation set on shared records in this store only, by record uid."""
     is_local = (Change.operation == operation) & (Change.replaces == LOCAL_CHANGE)
     rows = store.run(Change.select(Change.record, Change.fields).where(is_local))
     return {uid: json.loads(fields) for uid, fields in rows}
 
 
 def current_fields(history: list[Entry]) -> Fields:
-    """Return the fields that a whole history adds up to. A purge overrides even the changes concurrent with it."""
+    """Return a record's fields, merged from its whole history. A purge overrides even concurrent changes."""
     fields = merge.fold(history)
     if not any(purge_rules.is_purge(entry.replaces, entry.fields) for entry in history):
         return fields

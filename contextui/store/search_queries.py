@@ -53,7 +53,7 @@ class Scope:
         return self._store.column(Record.select(Record.uid).where(self._condition).order_by(Record.touched_at.desc()))
 
     def among(self, uids: Collection[str]) -> list[str]:
-        """Return those of the records that are in the scope."""
+        """Return the uids of the given records that the search may return."""
         return _meeting(self._store, uids, self._condition)
 
     def word_scores(self, phrases: Iterable[Sequence[str]], title_weight: float) -> dict[str, float]:
@@ -90,7 +90,7 @@ class SupersededNote(NamedTuple):
 
 
 class DeadEnd(NamedTuple):
-    """What a note says was tried and failed."""
+    """A note's account of an approach that was tried and failed."""
 
     uid: str
     handle: str
@@ -111,7 +111,7 @@ def superseded_notes(store: Store) -> list[SupersededNote]:
 
 
 def current_notes(view: View, hidden: Collection[int], uids: Collection[str]) -> list[str]:
-    """Return those of the records that are current notes of the project."""
+    """Return the uids of the given records that are current notes of the project."""
     return _meeting(view.store, uids, is_current_note(view, hidden))
 
 
@@ -137,13 +137,13 @@ def newest_dead_ends(store: Store, project: str, limit: int) -> list[DeadEnd]:
 
 
 def dead_ends_among(store: Store, uids: Iterable[str]) -> list[DeadEnd]:
-    """Return the dead ends of those of the records that have one, in the order given."""
+    """Return the dead ends (failed approaches) that these notes record, in the order given."""
     query = f"{_DEAD_ENDS} WHERE uid = ? AND dead_end IS NOT NULL"
     return [DeadEnd._make(row) for uid in uids for row in store.run(query, [uid])]
 
 
 def _meeting(store: Store, uids: Collection[str], condition: Sql) -> list[str]:
-    """Return those of the records that meet a condition."""
+    """Return the uids of the given records that meet a condition."""
     # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
     query = Record.select(Record.uid, condition).where(Record.uid.in_(each(uids)))
     return [uid for uid, meets in store.run(query) if meets]
@@ -194,7 +194,7 @@ def notes_among(store: Store, uids: list[str]) -> list[str]:
 
 
 def listed_notes_among(wanted: "Filter", uids: Collection[str]) -> list[str]:
-    """Return those of the notes that a list with this filter shows."""
+    """Return the uids of the given notes that match a filter."""
     return select_uids(wanted.view.store, wanted.matching("note") & Record.uid.in_(each(uids)))
 
 

@@ -45,7 +45,7 @@ Row = tuple[Any, ...]
 
 RECOVER = Action("doctor", Option("recover"))
 DIALECT = SqliteDatabase(None)
-"""Turns Peewee queries into SQL. It never connects: importing playhouse's class for cysqlite slows every command."""
+"""Compiles Peewee queries to SQL, and never connects. Playhouse's class for cysqlite is too slow to import."""
 DIALECT.server_version = sqlite_version_info
 
 _ERRORS = (Error, UnicodeError)

@@ -1,6 +1,6 @@
 """Queries for note summaries and suggested tags.
 
-Those that `show` runs are SQL text, for speed or because they are recursive or read the word index.
+The queries that `show` runs are SQL text, for speed or because they are recursive or read the word index.
 """
 
 import json
@@ -26,7 +26,7 @@ _PROJECT_TAGS = """
 
 
 class SavedSummary(NamedTuple):
-    """A row of the `summary` table, whose model explains the columns."""
+    """A row of the `summary` table. `models.Summary` explains the columns."""
 
     note: str
     model: str
@@ -47,7 +47,7 @@ def records_with_word(store: Store, word: str) -> int:
 
 
 def load(store: Store, model: str, notes: Iterable[str]) -> list[SavedSummary]:
-    """Return what a model last wrote about each of these notes."""
+    """Return the saved summaries that this language model wrote for these notes."""
     columns = (getattr(Summary, name) for name in SavedSummary._fields)
     rows = store.run(Summary.select(*columns).where(Summary.note.in_(each(notes)), Summary.model == model))
     return [SavedSummary._make((*row, json.loads(tags))) for *row, tags in rows]
@@ -69,7 +69,7 @@ def last_change(store: Store) -> int:
 
 
 def outdated_notes(store: Store, model: str, since: int = 0) -> list[str]:
-    """Return the notes whose present version the model has not seen, oldest first.
+    """Return the uids of the notes whose present version this language model has not summarised, oldest first.
 
     With `since`, only notes that were changed after the change of that number are considered.
     """
@@ -80,7 +80,7 @@ def outdated_notes(store: Store, model: str, since: int = 0) -> list[str]:
 
 
 def failed_notes(store: Store, model: str) -> list[str]:
-    """Return the notes for which the model's last reply was unusable, in random order."""
+    """Return the uids of the notes for which the language model's last reply was unusable, in random order."""
     query = _notes_with_summaries(model).where(Summary.version == Record.heads, Summary.text.is_null())
     return store.column(query.order_by(fn.random()))
 

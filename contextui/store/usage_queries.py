@@ -1,7 +1,7 @@
 """Queries for how often notes are read, and for whether callers read memory before writing to it.
 
-None of these tables is journaled. Reads are counted and scored on everyday commands, and the rankings name their
-indexes, so those queries are SQL text.
+A *period* of work is a session or an agent's run. None of these tables is journaled. Reads are counted and scored on
+everyday commands, and the rankings name their indexes, so those queries are SQL text.
 """
 
 import json
@@ -23,7 +23,7 @@ _HALF_AT_AGE = 7 * DAY
 _HALF_AT_READS = 5
 _HALF_AT_DEPENDENTS = 2
 _READ_COUNTS_FOR = 12 * HOUR
-"""How long before its first write a read still counts as a period having read first."""
+"""A session or agent's run counts as having read memory first if it did so within this time before writing."""
 
 _LAST_USE = "max(touched_at, coalesce(read_at, 0))"
 _SCORE = f"""{WEIGHTS["recency"]} * {_HALF_AT_AGE} / ({_HALF_AT_AGE} + max(? - {_LAST_USE}, 0))
@@ -52,20 +52,20 @@ class NoteUsage(NamedTuple):
 
 
 def count_reads(store: Store, caller: str, uids: Iterable[str], now: int) -> None:
-    """Record that a caller has consulted memory, and count one read for each of the records that is a note."""
+    """Record that a caller has read memory, and add one to the read count of each note among `uids`."""
     store.run("REPLACE INTO reader VALUES (?, ?)", [caller, now])
     store.run(_COUNT_READS, [now, json.dumps(list(uids))])
 
 
 def note_usage(store: Store, uids: Iterable[str], now: int) -> list[NoteUsage]:
-    """Return the usage of those of the records that are notes, highest score first."""
+    """Return the usage of each note among `uids`, highest score first."""
     return [NoteUsage._make(row) for row in store.run(_USAGE, [now, json.dumps(list(uids))])]
 
 
 def top_candidates(view: View, hidden: Collection[int], limit: int) -> set[str]:
-    """Return a set of current notes, without traces, that includes the `limit` highest-scoring ones.
+    """Return the uids of some current notes, without traces, that are sure to include the `limit` highest-scoring.
 
-    An unused note scores by its age alone, so only the newest of those can be among the best.
+    An unused note scores by its age alone, so only the newest unused notes can be among the best.
     """
     current, parameters = _is_current(view, hidden)
     current += " AND kind != 'trace'"
@@ -106,7 +106,7 @@ def _is_current(view: View, hidden: Collection[int]) -> tuple[str, list[object]]
 
 
 def begin_period(view: View, name: str, caller: str, now: int) -> None:
-    """Record that a period has begun and whether the caller read memory first, unless it began earlier."""
+    """Record the start of a period of work, and whether the caller read memory first. A known period is unchanged."""
     has_read = "EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?)"
     view.store.run(
         f"INSERT OR IGNORE INTO stretch VALUES (?, ?, {has_read}, ?)",

@@ -1,6 +1,6 @@
-"""Validation of operations against the field table. Those written here and those that arrive pass the same checks.
+"""Validation of operations against the field table. Local and incoming operations pass the same checks.
 
-Verbs and fields that this version does not know are let through, to be kept and passed on.
+Verbs and fields that this version does not know are accepted, so that they are kept and passed on.
 """
 
 import json
@@ -55,7 +55,7 @@ class TooNew(Invalid):
 
 
 def are_positions(given: Any) -> bool:
-    """Check a map of streams to the number of the last operation in each."""
+    """Return whether a value is a valid map from streams to their last sequence numbers."""
     return isinstance(given, dict) and all(
         re.fullmatch(f"{types.UID.pattern}-{types.UID.pattern}", name) and integer(1, 2**53)(last)
         for name, last in given.items()
@@ -63,7 +63,7 @@ def are_positions(given: Any) -> bool:
 
 
 def checked(given: Any) -> Operation:
-    """Return an operation that came from outside, or raise `Invalid`."""
+    """Validate an operation from another store, and return it without unknown top-level keys. Raises `Invalid`."""
     if not isinstance(given, dict) or not isinstance(given.get("changes"), list):
         raise Invalid("It is not an operation: those are objects with a list of changes.")
     check_heading(given)
@@ -82,12 +82,12 @@ def checked(given: Any) -> Operation:
 
 
 def is_sound(column: str, value: Any) -> bool:
-    """Check the value of one column of an operation."""
+    """Return whether a value is valid for one column of an operation."""
     return bool(_OPERATION[column](value))
 
 
 def check_heading(given: dict[str, Any]) -> None:
-    """Check all of an operation but its changes."""
+    """Validate every part of an operation except its changes. Raises `Invalid`."""
     if is_sound("format", given.get("format")) and given["format"] > FORMAT:
         raise TooNew(f"A newer contextui wrote it (format {given['format']}). Upgrade contextui.")
     for name, check in _OPERATION.items():
@@ -165,7 +165,7 @@ def fault(record: str, change: Fields, *, creates: bool) -> str | None:
 
 
 def targets(record: str, change: Fields) -> Iterator[tuple[str, Collection[str]]]:
-    """Yield the uid of each record that a valid change refers to, with the types that it may have."""
+    """Yield the uid of each record that a valid change refers to, with the types that the referred record may have."""
     for name, field in _restricted(record, tuple(change)):
         if not (field and field.targets and (value := change[name])):
             continue
@@ -179,7 +179,7 @@ def targets(record: str, change: Fields) -> Iterator[tuple[str, Collection[str]]
 
 @lru_cache(maxsize=256)  # The changes of a bulk save repeat the same names.
 def _restricted(record: str, names: tuple[str, ...]) -> list[tuple[str, Field[Any] | None]]:
-    """Return those names that only some types of record may have, each with this type's declaration, if any."""
+    """Return the field names that only some record types may have, each with its `Field` on this type or None."""
     declared = {field.stored_as: field for field in (STORED["session"], *FIELDS[record])}
     kinds = ((name, name.partition(":")[0]) for name in names)
     return [(name, declared.get(kind)) for name, kind in kinds if kind in _RESTRICTED]

@@ -1,4 +1,4 @@
-"""Each model's embeddings, in a disposable SQLite file of its own, with the queue of records that still need theirs.
+"""Embeddings, in a disposable SQLite file for each search model, with a queue of the records still to be embedded.
 
 The file is a cache with its own small schema, and every search by meaning reads it, so all its queries are SQL text.
 """
@@ -61,7 +61,7 @@ class RecordVectors(NamedTuple):
 
 
 class VectorFile(Connection):
-    """One model's embeddings. The file is created at the first query, and deleted if it turns out to be damaged."""
+    """One search model's embeddings. The file is created at the first query, and deleted if it is found damaged."""
 
     def __init__(self, store: Store, model: str) -> None:
         name = re.sub(r"[^\w.-]+", "-", model, flags=re.ASCII)[-60:].strip("-.")
@@ -69,7 +69,7 @@ class VectorFile(Connection):
         super().__init__(folder(store) / f"{name}-{digest}.db", _TIMEOUT_SECONDS)
 
     def follow(self, store: Store) -> None:
-        """Catch up with the journal: drop the embeddings of the records whose text has changed, and queue those."""
+        """Catch up with the journal: drop the embeddings of records whose text has changed, and queue those records."""
         rows = store.run("SELECT n, operation FROM change ORDER BY n DESC LIMIT 1")
         newest = rows[0] if rows else (0, None)
         position = json.dumps(newest)
@@ -111,7 +111,10 @@ class VectorFile(Connection):
                     self.run("INSERT INTO sketch VALUES (?, ?, ?)", [one.project, n, entries])
 
     def sketches(self, project: str, after: int) -> bytes:
-        """Return the sketches of the rows after a number, each preceded by its row's number in eight bytes."""
+        """Return the concatenated sketches (short approximations of embeddings) of a project's rows after `after`.
+
+        Each sketch is preceded by its row's number in eight bytes.
+        """
         query = "SELECT CAST(group_concat(data, '') AS BLOB) FROM sketch WHERE project = ? AND n > ?"
         return self.value(query, [project, after]) or b""
 
@@ -124,7 +127,7 @@ class VectorFile(Connection):
         return dict(self.run(query, [json.dumps(list(uids)), json.dumps(list(numbers))]))
 
     def lease(self, holder: str, now: int, duration: int) -> bool:
-        """Take or renew the right to work through the queue, so that only one process does. False if taken."""
+        """Take or renew the exclusive right to work through the queue. Returns False if another process has it."""
         with self.transaction():
             other, until = json.loads(self._state("lease") or "[null, 0]")
             if other != holder and now < until <= now + duration:
@@ -168,7 +171,7 @@ def remove(path: Path) -> None:
 
 
 def discard_all(store: Store) -> None:
-    """Discard every model's embeddings. A sound file is only emptied, so that processes that have it open refill it."""
+    """Discard all embeddings. An undamaged file is emptied, not deleted, so that processes using it refill it."""
     for path in folder(store).glob("*.db"):
         if sqlite.is_sound(path, store.timeout):
             with sqlite.ignoring_failures(), sqlite.connected(path, store.timeout) as file:
