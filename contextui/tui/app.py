@@ -25,7 +25,7 @@ _GC_THRESHOLD = 10_000
 
 
 def create_app(space: Workspace, theme: str | None = None, greeting: str = "") -> "ContextuiApp":
-    """Return the app, with the keys that the user's settings give it."""
+    """Return the app, with the key bindings from the user's settings."""
 
     # Textual reads priority bindings only from a class. Its `set_keymap` cannot unbind an action, and is applied
     # again on every key press.
@@ -45,7 +45,7 @@ class ContextuiApp(BaseApp):
     def __init__(self, space: Workspace, theme: str | None = None, greeting: str = "") -> None:
         chosen = themes.check(theme or space.settings["theme"])
         if not os.environ.get("NO_COLOR"):
-            os.environ.pop("NO_COLOR", None)  # By the standard an empty value is unset, but Textual obeys it.
+            os.environ.pop("NO_COLOR", None)  # An empty NO_COLOR should count as unset, but Textual obeys it.
         colourless = "NO_COLOR" in os.environ
         # Textual drops colour altogether only in an ANSI theme. It turns the other themes grey.
         super().__init__(space, ansi_color=True if colourless else None)
@@ -74,7 +74,7 @@ class ContextuiApp(BaseApp):
         self.main.reveal(item)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        """Return the filters, without Textual's ANSI conversion: only ANSI themes use such colours, and it is slow."""
+        """Return the line filters without the slow `ANSIToTruecolor`, since only ANSI themes use ANSI colours."""
         return [
             *(one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)),
             *self._drawing_filters,
@@ -92,7 +92,7 @@ class ContextuiApp(BaseApp):
             self.show_message(self.keymap.fill(self._greeting))
         if not self.is_headless:
             gc.freeze()  # Scanning the objects from start-up in every collection would make the cursor stutter.
-            gc.set_threshold(_GC_THRESHOLD)  # The command line delays collection, which suits only a short run.
+            gc.set_threshold(_GC_THRESHOLD)  # The command line's higher threshold suits only a short run.
             self.set_timer(_POLL_SECONDS, self._start_indexing)
 
     def on_unmount(self) -> None:
@@ -109,7 +109,7 @@ class ContextuiApp(BaseApp):
 
 
 class CodeWatch:
-    """Reloads the app when code that notes cite changes, which no write to the store would announce."""
+    """Reloads the app when a file that a note cites changes. Polling the store would not detect that."""
 
     def __init__(self, app: BaseApp) -> None:
         self._app = app
@@ -117,7 +117,7 @@ class CodeWatch:
         self._is_checking = False
 
     async def check(self) -> None:
-        """Compare the drift verdicts with the last ones, on a thread because following a rename runs git."""
+        """Check the cited code, and reload if the result differs from last time. The check runs on a thread."""
         space = self._app.space
         if self._is_checking:
             return

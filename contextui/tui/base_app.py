@@ -26,10 +26,10 @@ from contextui.tui.themes import RoleStyles
 
 T = TypeVar("T")
 Hints = list[tuple[str, str]]
-"""What a key bar shows: pairs of an action id and a word for what it does on that screen."""
+"""The hints in a key bar: pairs of an action id and the action's label on that screen."""
 
 _WRITE_WAIT_SECONDS = 0.5
-"""How long further keys are held back for a write. After that the write goes on in the background."""
+"""How long key handling waits for a write to finish. A slower write continues in the background."""
 # With the Kitty keyboard protocol, Textual gives the keypad's keys names of their own.
 _KEYPAD_NAMES = {
     "/": "divide",
@@ -53,7 +53,7 @@ _CLIPBOARD_TOOLS = (
 def textual_bindings(keymap: Keymap) -> list[BindingType]:
     """Return a Textual binding for each key of each action.
 
-    They have priority, because Textual runs such a binding to its end before it takes the next key.
+    They are priority bindings, because Textual finishes running a priority binding before it handles the next key.
     """
     return [
         Binding(name, f"perform({action.id!r}, {key!r})", action.description, priority=True)
@@ -103,7 +103,7 @@ class View(Screen[None]):
 
 
 class BaseApp(App[str], inherit_bindings=False):
-    """What screens and widgets may use of the app: the workspace, the keymap, writes and messages."""
+    """The part of the app that screens and widgets use: the workspace, the keymap, writes and messages."""
 
     ENABLE_COMMAND_PALETTE = False
     role_styles: RoleStyles
@@ -119,7 +119,7 @@ class BaseApp(App[str], inherit_bindings=False):
         self.filter_cache, self._data_version = FilterCache(space), space.store.data_version()
 
     def use_preloaded(self, filter_cache: FilterCache, data_version: int) -> None:
-        """Start with the lists that were read while Textual was imported, at that version of the store."""
+        """Use the lists that `launch` read during start-up. `data_version` is the store's version before that read."""
         self.filter_cache, self._data_version = filter_cache, data_version
 
     @property
@@ -128,9 +128,9 @@ class BaseApp(App[str], inherit_bindings=False):
         return [screen for screen in self.screen_stack if isinstance(screen, View)]
 
     async def action_perform(self, name: str, key: str) -> None:
-        """Run the action that a key is bound to, or pass the key on if it is not for that action just now.
+        """Run the action that a key is bound to. If the key is typed text or the action has no method, pass it on.
 
-        This waits for earlier keys to take effect and then for its own, so that typing ahead works.
+        This waits for earlier keys to take effect, and afterwards for this key, so that typing ahead works.
         """
         await self._catch_up()
         if not self.views:  # The app has shut down meanwhile.
@@ -146,7 +146,7 @@ class BaseApp(App[str], inherit_bindings=False):
     def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
         """Return the method that runs an action in a view, by default the topmost, or None if it has none.
 
-        A method that returns NotImplemented leaves its key to the focused field.
+        The method may return NotImplemented to pass its key on to the focused field.
         """
         methods = (getattr(handler, f"do_{name}", None) for handler in (view or self.views[-1]).handlers())
         return next(filter(None, methods), None)
@@ -175,7 +175,7 @@ class BaseApp(App[str], inherit_bindings=False):
         raise NotImplementedError
 
     def copy_text(self, text: str, what: str) -> None:
-        """Copy text through both the terminal (OSC 52, which works over SSH) and the system's tool, and say so."""
+        """Copy text with both OSC 52 (which works over SSH) and the system's clipboard tool, and show a message."""
         self.copy_to_clipboard(text)
         if not self.is_headless:
             _run_clipboard_tool(text)
@@ -255,7 +255,7 @@ class BaseApp(App[str], inherit_bindings=False):
         return len(character) == 1 and self.views[-1].is_text(character)
 
     async def _catch_up(self) -> None:
-        """Wait for what earlier keys set off: text going into a field, a write, or a screen opening."""
+        """Wait for earlier keys to take effect: for typed text to reach its field, for writes, and for new screens."""
         if self.views and self.focused:
             await _wait_for_queue(self.focused)
         if self._unwaited_writes:

@@ -175,7 +175,7 @@ ACTIONS = {
 }
 
 EVERYWHERE = ("note", "plan", "checkpoint", "view", "go", "project", "app")
-# The areas whose keys are in force at the same time, and so must not conflict.
+# The groups of areas whose keys are active at the same time. No key may be bound twice within a group.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _ACTIVE_TOGETHER = [
     *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),

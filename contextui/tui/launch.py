@@ -1,4 +1,4 @@
-"""Starts the app. This module must not import Textual at the top, so that the store is read during that import."""
+"""Starts the app. Textual is imported inside `run`, so that a thread can read the store during that slow import."""
 
 import os
 from contextlib import closing, suppress
@@ -37,6 +37,6 @@ def run(space: Workspace, theme: str | None = None, greeting: str = "") -> None:
 
 
 def _read_ahead(space: Workspace, filter_cache: FilterCache) -> None:
-    """Load the git state and the long lists. Errors are ignored here, since the app will meet and show them."""
+    """Load the git state and the long lists. Errors are ignored here, since the app will hit them again."""
     with suppress(ContextuiError), closing(space.store):
         live.preload(space, filter_cache)

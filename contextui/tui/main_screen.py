@@ -34,7 +34,8 @@ _NO_PREVIEW = (
 class MainScreen(Page):
     """The five panes and the preview. `pane` is the active one.
 
-    All show at once in a wide terminal. A narrow or zoomed screen shows one pane, and reading shows only the preview.
+    A wide terminal shows them all, and a narrow or zoomed screen shows one pane. In reading mode, which Enter turns
+    on, the preview fills the screen.
     """
 
     def __init__(self) -> None:
@@ -168,7 +169,7 @@ class MainScreen(Page):
         self.preview.do_page_down()
 
     def do_back(self) -> None:
-        """Leave one layer: reading, then the marks, then the filter, then the zoom."""
+        """Clear the first of these that is on: reading mode, the marks, the filter, the zoom."""
         if self._reading:
             self._reading = False
         elif self.pane.marks:
@@ -216,7 +217,7 @@ class MainScreen(Page):
         pane.select(uid or "")
         pane.changed()
 
-    # The actions below import what they open, to keep the first frame fast.
+    # The actions below import their screens and dialogs on first use, to keep the first frame fast.
 
     def do_find(self) -> None:
         from contextui.tui.dialogs import palette
@@ -424,7 +425,7 @@ class MainScreen(Page):
         self._follow_cursor()
 
     def _lay_out(self) -> None:
-        """Show the panes that the mode and the width call for."""
+        """Show or hide each pane, according to the terminal's width, the zoom and reading mode."""
         is_narrow = self.app.size.width < NARROW
         is_single = is_narrow or self._zoomed
         layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"

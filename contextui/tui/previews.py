@@ -121,7 +121,7 @@ def code_change(styles: RoleStyles, change: "Change") -> Iterator[RenderableType
 
 
 def changes(styles: RoleStyles, listed: Sequence[RecordChange], total: int | None = None) -> Iterator[RenderableType]:
-    """Yield the changes to records, field by field. `total` is their number, if `listed` is only the first part."""
+    """Yield the changes to records, field by field. If `listed` is incomplete, `total` is the full count."""
     for change in listed[:_MAX_CHANGES]:
         sign, role = _CHANGE_SIGNS[change.change]
         yield _line(styles, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
@@ -138,7 +138,7 @@ def warnings(styles: RoleStyles, sentences: Sequence[str]) -> Iterator[Renderabl
 
 
 def _header(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
-    """Yield what goes above a record's text: its title, metadata, links and summary."""
+    """Yield the lines above a record's text: its title, metadata, links and summary."""
     item, summary = details.item, details.summary
     if not isinstance(item, Note):
         yield paragraph(styles, (item.title, "bold"))
@@ -155,7 +155,7 @@ def _header(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iter
 
 
 def _footer(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
-    """Yield what goes below a note's text: the diffs of its cited code, its suggested tags and how it has been used."""
+    """Yield the lines below a note's text: the diffs of its cited code, its suggested tags and how it has been used."""
     for change in details.drift:
         yield Text()
         yield from code_change(styles, change)

@@ -1,4 +1,4 @@
-"""What the app draws with: cells, rows, paragraphs, and the icons of kinds and states.
+"""The app's drawing helpers: cells, rows, paragraphs, and the icons of kinds and states.
 
 Users' text that goes through these is safe to show: it is never parsed as markup, and has no control characters.
 """
@@ -19,12 +19,12 @@ from contextui.tui.themes import RoleStyles
 
 
 class Cell(NamedTuple):
-    """One column of a row: its text, and the role that styles it."""
+    """One column of a row: its text, and its role, which names a style in `RoleStyles`."""
 
     text: str
     role: str = "plain"
     width: int | None = None
-    """The width in terminal cells. None fits the text, and `REST` takes what the other cells leave."""
+    """The width in terminal cells. None fits the text, and `REST` takes the row's remaining width."""
     needs: int = 0
     """The row width below which this cell is dropped, so that minor columns go before the title is cut."""
 

@@ -44,7 +44,7 @@ NAMES = (*(theme.name for theme in OWN_THEMES), *sorted(BUILTIN_THEMES))
 
 
 def check(name: str) -> str:
-    """Return a theme's full name, or raise `BadInput`. `dark` and `light` are short for our own."""
+    """Return a theme's full name, or raise `BadInput`. `dark` and `light` are short for contextui's themes."""
     full = f"contextui-{name}" if name in ("dark", "light") else name
     if full not in NAMES:
         raise BadInput(f"There is no theme {quoted(name)}.{did_you_mean(name, NAMES)} Use one of: {', '.join(NAMES)}.")

@@ -24,7 +24,7 @@ _MIN_LABEL_WIDTH = 11
 
 
 class FormValues(dict[str, Any]):
-    """The values of a submitted form, by field name. `tags` is a list, and `changed` has only what was changed."""
+    """The values of a submitted form, by field name. `tags` is a list, and `changed` has only the edited fields."""
 
     def __init__(self, values: Mapping[str, Any], changed: Sequence[str], *, is_retry: bool) -> None:
         super().__init__(values)
@@ -37,7 +37,7 @@ class Form(Dialog, Generic[T]):
     """A dialog of fields. Submitting it runs `work` as a write, and it stays open until that succeeds.
 
     `draft` overrides the fields' initial values. `templates` maps each value of the field `kind` to a starting text for
-    the long field.
+    the multi-line field.
     """
 
     def __init__(
@@ -102,7 +102,7 @@ class Form(Dialog, Generic[T]):
         self._update_hints()
 
     def _fill_template(self) -> None:
-        """Put the chosen kind's template in the long field, unless the user has written there."""
+        """Put the chosen kind's template in the multi-line field, unless the user has typed in that field."""
         if self._templates and self._long and self._long.text in ("", *self._templates.values()):
             self._long.text = self._templates.get(self._text("kind"), "")
             self._long.move_cursor((0, len(self._long.document.get_line(0))))

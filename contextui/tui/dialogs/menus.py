@@ -96,7 +96,7 @@ def pick_claim(app: BaseApp) -> None:
 
 
 def pick_theme(app: BaseApp) -> None:
-    """Open the menu of themes. The one under the cursor is previewed, and the chosen one is saved."""
+    """Open the menu of themes. The theme under the cursor is previewed, and the choice is saved as a setting."""
     if app.no_color:
         raise Unavailable("NO_COLOR is set, so themes have no effect.")
 

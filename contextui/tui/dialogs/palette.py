@@ -17,7 +17,7 @@ from contextui.tui.text import REST, Cell, record_row
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
 _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
-"""The command names that also find an action, where they differ from its id."""
+"""The command-line name of each action whose id differs from it. The palette finds the action by either name."""
 _FILTERS = (
     'words  "a phrase"  -not  tag:a,b  key:glob*  since:2d',
     *wrap("  ".join(f"{field}:" for field in filters.FIELDS if field not in ("tag", "key", "since", "is")), 52),
@@ -26,7 +26,7 @@ _FILTERS = (
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 _MAX_HITS = 30
 Chosen = Callable[[Item], object]
-"""What to do with the record that the user picks."""
+"""A callback that is given the record that the user picks."""
 
 
 def show_help(app: BaseApp, view: View) -> None:
@@ -76,7 +76,7 @@ def show_palette(app: BaseApp, view: View, *, finds_records: bool = False) -> No
 
 
 def _palette_option(app: BaseApp, view: View, action: Action) -> Option:
-    """Return an action's row in the palette. Its last cell has other names for it, which are searched but not shown."""
+    """Return an action's row in the palette. The last cell holds the action's aliases, searched but not shown."""
     area = Cell(f"{action.area}:", "muted", 13, needs=64)
     shown = _action_option(app, view, action, area, app.keymap.label(action.id))
     names = f"{action.id} {action.id.replace('_', '-')} {_COMMANDS.get(action.id, '')}"
@@ -113,7 +113,10 @@ def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: boo
 
 
 def find_record(app: BaseApp, heading: str, chosen: Chosen, *, within: str = "", first: Sequence[Option] = ()) -> None:
-    """Open a picker of the records that match the filter `within`. It starts with `first` and the newest records."""
+    """Open a picker of the records that match the filter `within`.
+
+    Until the user types, it lists the options in `first` and then the newest records.
+    """
     _find(app, heading, chosen, within, first, everywhere=False)
 
 

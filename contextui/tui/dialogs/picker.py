@@ -17,7 +17,7 @@ from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
 
-_PAUSE_SECONDS = 0.12  # How long typing must pause before a slow source runs.
+_PAUSE_SECONDS = 0.12  # How long typing must pause before a picker's `slow_source` runs.
 _MAX_HEIGHT = 30
 
 
@@ -55,7 +55,10 @@ def option(label: str, run: Callable[[], object], detail: str = "") -> Option:
 
 
 def filter_options(options: Sequence[Option], typed: str) -> list[Option]:
-    """Return the options that contain every typed word. Those where the first word starts a word come first."""
+    """Return the options that contain every typed word.
+
+    Options in which the first typed word matches at the start of a word come first.
+    """
     words = fold(typed).split()
     if not words:
         return list(options)
@@ -87,7 +90,7 @@ def confirm(
 
 
 class _SearchInput(LineInput):
-    """A picker's input. It claims no keys in advance, so that `Picker.is_text` can decide on each."""
+    """A picker's input. It reserves no keys, so that `Picker.is_text` decides whether each key is text or an action."""
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return False
@@ -155,7 +158,7 @@ class Picker(Dialog):
 
     def on_row_list_clicked(self) -> None:
         with self.app.showing_errors():
-            if self.app.screen is self:  # The first half of a double click has closed it.
+            if self.app.screen is self:  # The first click of a double click may have closed the picker.
                 self.do_open()
 
     def do_up(self) -> None:

@@ -13,7 +13,7 @@ from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.widgets.fields import Field
 
 Then = Callable[[Item], object]
-"""What to do with the record once the form has saved it."""
+"""A callback that is given the record after the form has saved it."""
 
 
 def _hint(help: str) -> str:
@@ -65,7 +65,7 @@ _FIELDS = {
 def new_note(
     space: Workspace, then: Then, *, supersedes: Sequence[Note] = (), body: str = "", files: Sequence[str] | None = None
 ) -> Form[Item]:
-    """Return the form for a new note. One that supersedes others starts with the kind and tags of the first."""
+    """Return the form for a new note. With `supersedes`, it starts with the kind and tags of the first old note."""
 
     def work(space: Workspace, entered: FormValues) -> Item:
         given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
@@ -141,7 +141,7 @@ def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filte
 
 
 def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None]:
-    """Return the form that edits a record. It refuses once to overwrite what someone else changed meanwhile."""
+    """Return the form that edits a record. Overwriting someone else's concurrent edit takes a second submit."""
 
     def work(space: Workspace, entered: FormValues) -> Item | None:
         based_on = None if entered.is_retry else item
@@ -152,7 +152,7 @@ def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None
 
 
 def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object]:
-    """Return the form that tags records. It starts with the tags that all have, and leaves their other tags alone."""
+    """Return the form that tags records. It starts with the tags that they all share, and keeps their other tags."""
     common = [tag for tag in items[0].tags if all(tag in item.tags for item in items)]
 
     def work(space: Workspace, entered: FormValues) -> object:

@@ -59,11 +59,11 @@ class Pane(MarkableList, Generic[T]):
         return len(self.cursor.keys if filter == self.filter else self.fetch(space, filter))
 
     def subtitle(self) -> str:
-        """Return what the bottom border shows after the count."""
+        """Return the text that the bottom border shows after the count."""
         return ""
 
     def prepare_filter(self) -> None:
-        """Load what filtering needs, in the pause before the user types the first letter."""
+        """Preload the data for filtering, in the pause before the user types the first letter."""
 
     def activated(self) -> None:
         """Adjust the cursor after the user has come here from another pane."""
@@ -88,7 +88,7 @@ class Pane(MarkableList, Generic[T]):
             self._list()
 
     def reveal(self, item: Item) -> None:
-        """Put the cursor on a record, changing the filter if that hides it."""
+        """Put the cursor on a record, changing the filter if it hides the record."""
         for filter in (self.filter, "", self.filter_for(item)):
             self.set_filter(filter)
             if self.select(item.uid):
@@ -103,7 +103,7 @@ class Pane(MarkableList, Generic[T]):
         return self.cursor.select(uid)
 
     def listed(self) -> list[str]:
-        """Return the uids of all the records that the filter lets through."""
+        """Return the uids of all the records that match the filter."""
         return self.cursor.keys
 
     def nearby_uids(self, uid: str) -> list[str]:
@@ -131,7 +131,7 @@ class Pane(MarkableList, Generic[T]):
         return records.load_all(self.app.space, self.item_type, self.marks) if self.marks else [self.current()]
 
     def apply(self, work: Callable[[Workspace, list[str]], object], then: Callable[[], object] | None = None) -> None:
-        """Run `work` on the uids of the targets as one write, then clear the marks."""
+        """Run `work` as one write on the uids of the marked records, or else the current one. Then clear the marks."""
         uids = list(self.marks) or [self.current().uid]
 
         def finish(_: object) -> None:
@@ -243,7 +243,7 @@ class Pane(MarkableList, Generic[T]):
         picker.pick(self.app, "Go to", options)
 
     def choose(self, name: str, values: Sequence[str], present: str) -> None:
-        """Let the user set a field of all the targets to one of `values`."""
+        """Open a menu of `values`, and set the field `name` of the marked or current records to the chosen value."""
         from contextui.tui.dialogs import picker
 
         def set_to(value: str) -> None:

@@ -16,7 +16,7 @@ from contextui.tui.widgets.fields import LineInput
 
 
 class FilterBar(Horizontal):
-    """Filters a pane as the user types. While it is open, only its own actions have keys."""
+    """Filters a pane as the user types. While it is open, keys run only the actions of this class."""
 
     app = getters.app(BaseApp)
 

@@ -203,7 +203,7 @@ class CheckpointsPane(Pane[Checkpoint]):
         return "all" if self._shows_all else f"+{folded} automatic" if folded > 0 else ""
 
     def nearby_uids(self, uid: str) -> list[str]:
-        return []  # Loading a checkpoint reads the journal, so load only those in view.
+        return []  # Loading a checkpoint reads the journal, so load only the rows in view.
 
     def cells(self, item: Checkpoint) -> Row:
         space = self.app.space

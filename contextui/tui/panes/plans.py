@@ -41,7 +41,7 @@ class PlansPane(WorkPane):
     def __init__(self) -> None:
         super().__init__()
         self._roots: dict[str, Node | None] = {}
-        """The trees by uid, in order. That of a closed epic is None until it is needed."""
+        """Each tree by its root's uid, in display order. A closed epic's tree is None until it is loaded."""
         self._next: set[str] = set()
         self._matching: set[str] | None = None
         self._root_of: dict[str, str] = {}
@@ -187,7 +187,7 @@ class PlansPane(WorkPane):
 
     def _visible(self, node: Node, depth: int, parent: str | None) -> Iterator[_Place]:
         """Yield the nodes that are unfolded or, with a filter, the matches and their ancestors."""
-        # A fold is decided when the node is first seen, so that finishing its last step does not close it.
+        # A node's default fold is set when it is first shown, so that finishing its last step does not collapse it.
         is_open = self._unfolded.setdefault(node.uid, not _is_finished(node))
         children = node.children if is_open or self._matching is not None else []
         below = [place for child in children for place in self._visible(child, depth + 1, node.uid)]

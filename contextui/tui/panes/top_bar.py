@@ -21,7 +21,7 @@ _FIRST_CHECK_SECONDS = 0.5  # Running git at once would delay the first keys.
 
 
 class GitWatch:
-    """Notices changes in git, which no write to the store would announce."""
+    """Polls git for changes, which polling the store would not detect."""
 
     def __init__(self, app: BaseApp) -> None:
         self._app = app
@@ -49,7 +49,7 @@ class SyncRunner:
         self._has_failed = False
 
     def cells(self) -> list[Cell]:
-        """Return the cells for ahead, behind and the last sync. With several remotes, each shows the worst."""
+        """Return cells for the ahead and behind counts and the last sync time, each the worst of all remotes."""
         space = self._app.space
         if not (found := self._remotes()):
             return []
@@ -70,7 +70,7 @@ class SyncRunner:
         self._start(exchange=True, report=True)
 
     def sync_if_due(self) -> None:
-        """Renew claims. If a sync is due, run it or, with automatic sync off, only ask how far behind we are."""
+        """Renew claims, and sync if it is due. With automatic sync off, only count the operations to pull."""
         space = self._app.space
         if claims.holds_any(space):
             self._app.run_worker(self._renew())
@@ -90,7 +90,7 @@ class SyncRunner:
             self._app.show_message(" ".join(notices), "warning")
 
     def _start(self, *, exchange: bool, report: bool) -> None:
-        """Contact the remotes. Without `exchange`, only count what they have. With `report`, show the outcome."""
+        """Start a sync or, without `exchange`, only count the operations to pull. With `report`, show the outcome."""
         self._tried_at = self._app.space.now()
         self._running = asyncio.create_task(self._run(exchange=exchange, report=report))
         self._app.reload()
@@ -113,7 +113,7 @@ def _describe(done: "Synced") -> str:
 
 
 class TopBar(Line):
-    """Shows the project, the git state, the session, the sync state, and how much is new."""
+    """Shows the project, the git state, the session, the sync state, and the number of unseen operations."""
 
     @cached_property
     def git(self) -> GitWatch:

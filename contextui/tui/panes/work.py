@@ -25,7 +25,7 @@ class WorkPane(Pane[Item]):
     item_type = Item
 
     def issue(self) -> Issue:
-        """Return the issue at the cursor, or raise `Unavailable` if that is a plan."""
+        """Return the issue at the cursor, or raise `Unavailable` if the cursor is on a plan."""
         item = self.current()
         if not isinstance(item, Issue):
             raise Unavailable("That is for issues, and this is a plan.")
@@ -255,7 +255,7 @@ class BoardPane(WorkPane):
         self.changed()
 
     def _widths(self, room: int) -> dict[str, int]:
-        """Return the width of each column that fits. Empty columns are narrow, since cards only move to them."""
+        """Return the width of each column that fits. An empty column is only about as wide as its heading."""
         statuses = self.statuses
         least = {s: _COLUMN_WIDTH if self.columns[s].keys else len(s) + 12 for s in statuses}
         first = self._first_in_view = self._first_column(statuses, least, room)
@@ -272,7 +272,7 @@ class BoardPane(WorkPane):
         return widths
 
     def _first_column(self, statuses: list[str], least: dict[str, int], room: int) -> int:
-        """Return the index of the leftmost column to show, scrolling no further than the current one needs."""
+        """Return the index of the leftmost column to show, scrolling only enough to show the current column."""
         here = statuses.index(self.status)
         first = min(self._first_in_view, here)
         while first < here and sum(least[status] for status in statuses[first : here + 1]) > room:

@@ -96,7 +96,7 @@ class ActivityScreen(_OperationsScreen):
 
     def do_back(self) -> None:
         super().do_back()
-        self.app.reload()  # The top bar must stop counting what has now been seen.
+        self.app.reload()  # Update the top bar's count of unseen operations.
 
 
 class HistoryScreen(_OperationsScreen):

@@ -27,7 +27,7 @@ _NO_COMMITS = "There are no commits here.\n{back} goes back."
 
 
 class BriefingScreen(MasterDetail):
-    """The briefing that an agent would get now: why each line is in it, and what there was no room for."""
+    """The briefing that an agent would get now: why each line is included, and which lines did not fit."""
 
     HINTS = [
         ("pin", "pin"),

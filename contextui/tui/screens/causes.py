@@ -30,7 +30,7 @@ _NO_LINKS = "No note is linked to this one. `contextui save --caused-by REF` sta
 
 _MAX_FILES, _MAX_COMMITS = 200, 50
 _FILE_AND_LINES = re.compile(r"(.*?)(?:(:[0-9]+(?:-[0-9]+)?)|:)?-?")
-_TIES_BY_TIME = ("towards", "uncommitted", "after")  # These rest only on when a note was saved.
+_TIES_BY_TIME = ("towards", "uncommitted", "after")  # These ties depend only on when a note was saved.
 _NOTHING = "Nothing is remembered about this code."
 _SECTION_LABELS = {
     "decision": ("decision", "secondary"),
@@ -199,7 +199,7 @@ def _tree(steps: Sequence[tuple[str, Step]], corner: str) -> list[Node]:
 
 
 def ask_why(app: BaseApp) -> None:
-    """Ask for a file, optionally with lines, and open the screen for it."""
+    """Ask for a file, optionally with line numbers, and open a `WhyScreen` for it."""
     counts = why.citation_counts(app.space)
     folded = {path: fold(path) for path in counts}
 
@@ -232,7 +232,7 @@ def _cited(count: int) -> str:
 
 
 class WhyScreen(MasterDetail):
-    """The records behind a file or some of its lines. If there are none, it lists the commits."""
+    """The notes and threads that explain a file or some of its lines. If there are none, it lists the commits."""
 
     HINTS = [("open", "go to it"), ("why", "another file"), ("next_pane", "scroll")]
 

@@ -51,7 +51,7 @@ class _Draft:
 
     name: str
     filter: str = ""
-    """The filter for the tag that proposed this part. It is cleared once the user changes the part's notes."""
+    """The tag filter that this part was proposed from. It is cleared once the user changes the part's notes."""
     notes: set[str] = field(default_factory=set)
 
 
@@ -228,7 +228,7 @@ class RestoreScreen(Checklist):
         super().__init__(RowList(self._row))
         self._checkpoint = checkpoint
         self._counts: dict[str, int] = {}
-        """The number of notes for each tag and kind, by its filter."""
+        """The number of notes with each tag and kind, keyed by a filter such as `tag:api`."""
         self._off = set(_RESTORE_OPTIONS)
         self.plan: Restoration | None = None
 
@@ -304,7 +304,7 @@ def compare(app: BaseApp, earlier: Checkpoint, later: Checkpoint | None = None) 
 
 
 def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
-    """Show the checkpoint to resume from. One in the store is passed to `read`; one in a file gets its own screen."""
+    """Show the checkpoint to resume from. A stored checkpoint is passed to `read`, and a file gets its own screen."""
     space = app.space.fresh()
     try:
         found = checkpoints.resume(space)

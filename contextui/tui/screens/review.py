@@ -84,7 +84,7 @@ class ConflictsScreen(PairedDetails):
         return [Cell(f"{name}  " if name else "", "bold"), Cell(one.current.title, "plain", REST), what]
 
     def _side(self, item: Item, text: str, other: str) -> Iterator[RenderableType]:
-        """Yield one version, marking the lines that the other lacks."""
+        """Yield one side of a conflict, marking the lines of `text` that are not in `other`."""
         styles, shared = self.app.role_styles, set(other.splitlines())
         facts = filter(None, (item.branch, local_time(item.updated_at)))
         yield paragraph(

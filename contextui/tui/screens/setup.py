@@ -74,7 +74,7 @@ class ConnectScreen(Checklist):
     do_submit = do_open
 
     def _connected(self, is_complete: bool) -> None:
-        if is_complete and self.app.screen is self:  # Otherwise the screen shows what is left to do by hand.
+        if is_complete and self.app.screen is self:  # Otherwise stay, to show the remaining manual steps.
             self.do_back()
 
     def _row(self, name: str) -> Row:

@@ -23,7 +23,7 @@ _TIER_SPANS = {"active": "< 1h", "recent": "< 1d", "archived": "< 30d", "dormant
 
 
 class Chart(Canvas):
-    """A titled box whose rows `draw` returns for a width and a height."""
+    """A box with a title. `draw` is given the box's width and height, and returns its rows."""
 
     def __init__(self, heading: str, draw: Callable[[int, int], list[Row]], id: str | None = None) -> None:
         super().__init__(id=id)

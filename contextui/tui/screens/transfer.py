@@ -157,7 +157,7 @@ def _report_section(styles: RoleStyles, heading: str, findings: Sequence[Finding
 
 
 class ExportForm(Form[None]):
-    """Exports the project. If a file is in the way, submitting the same values again overwrites it."""
+    """Exports the project. If the output already exists, submitting the same values again overwrites it."""
 
     def __init__(self) -> None:
         super().__init__("Export", _EXPORT_FIELDS, self._export, verb="export")

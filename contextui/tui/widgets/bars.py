@@ -1,4 +1,4 @@
-"""The base of our line-drawn widgets, and the one-line bars: tabs, key hints and messages."""
+"""The base class of widgets that are drawn line by line, and the one-line bars: tabs, key hints and messages."""
 
 from collections.abc import Callable, Collection
 from itertools import accumulate
@@ -25,7 +25,7 @@ class Canvas(Widget):
     ALLOW_SELECT = False
 
     def fit(self, width: int, height: int) -> None:
-        """Adjust to the size. This runs before each paint, as the first at a new size precedes the resize event."""
+        """Adjust to the size. This runs before each paint, as Textual paints at a new size before the resize event."""
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
         raise NotImplementedError
@@ -61,7 +61,7 @@ class Line(Canvas):
 
 
 class KeyBar(Line):
-    """The key hints at the bottom. It shows as many as fit, and always those for going back and for help."""
+    """The key hints at the bottom. It shows as many as fit, and always the hints for back and help."""
 
     def __init__(self, hints: Hints | None = None) -> None:
         super().__init__()

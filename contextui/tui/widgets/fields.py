@@ -147,9 +147,9 @@ class Choice(Line, can_focus=True):
 
 
 async def _run_own_binding(field: Input | TextArea, event: events.Key) -> None:
-    """Run an editing key, such as Backspace, in its turn.
+    """Run the binding of an editing key, such as Backspace, at once, so that keys take effect in the order typed.
 
-    Textual would run it only once it had bubbled up to the app, after the letters typed just behind it were inserted.
+    Textual would first let the key bubble up to the app, and by then letters typed after it would have been inserted.
     """
     for binding in Binding.make_bindings(field.BINDINGS):
         if binding.key == event.key:

@@ -1,4 +1,4 @@
-"""Lists that draw only the rows in view, so that their length costs nothing."""
+"""Lists that draw only the rows in view, so that a long list draws as fast as a short one."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from contextui.tui.widgets.bars import Canvas
 
 
 class Cursor:
-    """A position in a list of keys, and the part of the list that is in view."""
+    """A position in a list of keys (the strings that identify rows), and the part of the list that is in view."""
 
     def __init__(self) -> None:
         self.keys: list[str] = []
@@ -30,7 +30,7 @@ class Cursor:
         return self.keys[self.index] if self.keys else None
 
     def replace(self, keys: list[str]) -> None:
-        """Set new keys. The cursor stays on its key and, unless the list is at its top, on its line of the screen."""
+        """Replace the keys, keeping the cursor on the same key. In a scrolled list, it also keeps its screen line."""
         key, line = self.key, self.index - self.top
         self.keys = keys
         index = self.index if key is None or key not in keys else keys.index(key)

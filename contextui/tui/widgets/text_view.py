@@ -19,7 +19,7 @@ from contextui.tui.widgets.rows import scrollbar_thumb
 Source = Callable[[], Iterable[RenderableType]]
 
 _DELAY = 0.05
-"""Seconds before drawing. It is longer than a held key's repeat, so only the row where the cursor stops is drawn."""
+"""Seconds to wait before drawing. A held key repeats faster, so only the row where the cursor stops is previewed."""
 _MAX_WIDTH = 120
 _MARKDOWN_ROLES = {
     "h2": "bold primary",
@@ -37,7 +37,7 @@ _MARKDOWN_ROLES = {
 class TextView(ScrollView, can_focus=False):
     """Rich renderables in a scrolling box.
 
-    It draws the same thin scroll bar as the lists, inside its margin. Textual's would narrow the text when it appears.
+    It draws the same thin scroll bar as the lists, inside its margin. Textual's own bar would narrow the text.
     """
 
     app = getters.app(BaseApp)
