@@ -1,6 +1,8 @@
 """The briefing: a summary of the project's memory for an agent to read at the start of its work."""
 
-from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, Briefing, Line, brief, compose
+from contextui.core import branches, time_travel, usage
+from contextui.core.workspace import Workspace
+from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, Briefing, Line, compose
 from contextui.recall.briefing_candidates import CLAIMS, INDEX, RECENT, THREADS
 
 __all__ = [
@@ -12,6 +14,24 @@ __all__ = [
     "THREADS",
     "Briefing",
     "Line",
-    "brief",
     "compose",
 ]
+
+
+def brief(
+    space: Workspace,
+    task: str | None = None,
+    *,
+    budget: int | None = None,
+    since: str | None = None,
+    at: str | None = None,
+    half_life: int | None = None,
+) -> Briefing:
+    """Return the briefing, and count it as a read. With `at`, return it as of that commit, which does not count."""
+    if at is not None:
+        with time_travel.at(space, at) as past:
+            return compose(past, task, budget=budget, since=since, half_life=half_life)
+    branches.merge_landed(space)
+    briefing = compose(space, task, budget=budget, since=since, half_life=half_life)
+    usage.record_read(space)
+    return briefing

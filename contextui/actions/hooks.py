@@ -25,7 +25,8 @@ def open_for_agent(folder: str, actor: str | None, client: str | None, session: 
 
 def start_conversation(space: Workspace, conversation: str, most_bytes: int, *, compacted: bool) -> str:
     """Return the briefing and, after a compaction, the saved summary of the conversation, in at most `most_bytes`."""
-    from contextui.recall.briefing import BYTES_PER_TOKEN, brief
+    from contextui.actions.briefing import brief
+    from contextui.recall.briefing import BYTES_PER_TOKEN
 
     if compacted:
         from contextui.recall import reminders

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextui.actions.arguments import Ref, Refs, as_reference, as_references
-from contextui.core import loading, references, relations, usage
+from contextui.core import loading, references, related_records, usage
 from contextui.core.loading import load, load_all
-from contextui.core.relations import Relation
+from contextui.core.related_records import Relation
 from contextui.core.usage import Value
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
@@ -134,7 +134,7 @@ def mark_read(space: Workspace, items: Iterable[Item] = ()) -> None:
 
 def links(space: Workspace, item: Item) -> list[Relation]:
     """Return the records that this record refers to, and the records that refer to it."""
-    return relations.relations(space, item)
+    return related_records.relations(space, item)
 
 
 def note_value(space: Workspace, ref: Ref) -> Value:

@@ -6,7 +6,7 @@ from contextui.actions import records, search
 from contextui.actions.notes import prune
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, local_date, to_datetime, to_moment
-from contextui.core import branches, cleaning, integrity, loading, notes, references, scopes, usage
+from contextui.core import branches, cleaning, constraints, loading, notes, references, scopes, usage
 from contextui.core.loading import Listing
 from contextui.core.scopes import DEVMCP_CATEGORIES, DEVMCP_DESCRIPTIONS, Namespace, devmcp_category
 from contextui.core.usage import session_read_first
@@ -54,7 +54,7 @@ def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note |
     """Return the note with this key or id, even if it is expired or superseded."""
     key = cleaning.stored_key(space, reference)
     holders = scopes.save_candidates(
-        StoredNote.among(integrity.key_holders(space.store, space.project, key)), namespace
+        StoredNote.among(constraints.key_holders(space.store, space.project, key)), namespace
     )
     for scope in scopes.lookup_order(space):
         if note := notes.note_to_update(space, holders, scope):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
-from contextui.core import cleaning, commits, integrity, loading, notes, references, scopes
+from contextui.core import cleaning, commits, constraints, loading, notes, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
@@ -92,7 +92,7 @@ def merge(space: Workspace, reference: str | None = None, *, automatic: bool = F
         action.update(branch.uid, {"status": "merged"})
         own = _notes_of(space, branch)
         conflicts = [note.handle for note in own if not _move_to_project(space, action, note)]
-        integrity.check(space.store, *action.changed)
+        constraints.check(space.store, *action.changed)
     if conflicts:
         space.notices.add(
             f"{counted(len(conflicts), 'key')} changed on both sides.",
@@ -187,7 +187,7 @@ def _resolve_unmerged(space: Workspace, reference: str | None) -> StoredRecord:
 
 
 def _notes_of(space: Workspace, branch: StoredRecord) -> list[StoredNote]:
-    own = StoredNote.among(integrity.pointing_to(space.store, "scope", branch.uid))
+    own = StoredNote.among(constraints.pointing_to(space.store, "scope", branch.uid))
     return sorted(own, key=lambda note: note.touched_at, reverse=True)
 
 
@@ -204,7 +204,7 @@ def _move_misplaced(space: Workspace, action: Transaction) -> int:
     for note in misplaced:
         is_experimental = note.scope in known.abandoned and note.scope not in known.personal
         _move_to_project(space, action, note, may_replace=not is_experimental)
-    integrity.check(space.store, *action.changed)
+    constraints.check(space.store, *action.changed)
     return len(misplaced)
 
 
@@ -216,7 +216,7 @@ def _move_to_project(space: Workspace, action: Transaction, note: StoredNote, *,
     """
     change: Fields = {"scope": None, "based_on": None, **{f"{scopes.REPLACES}:{uid}": None for uid in note.replaces}}
     if may_replace:
-        for old in StoredNote.among(integrity.pointing_to(space.store, "uid", *note.replaces)):
+        for old in StoredNote.among(constraints.pointing_to(space.store, "uid", *note.replaces)):
             if not old.superseded_by:
                 action.update(old.uid, {"superseded_by": note.uid})
     other, base = _counterpart(space, note)
@@ -253,7 +253,7 @@ def _merge_notes(
 
 def _counterpart(space: Workspace, note: StoredNote) -> tuple[StoredNote | None, Fields]:
     """Return the project's version of a branch's note, if any, and the fields of the two notes' common ancestor."""
-    other = integrity.key_rival(space.store, note.changed({"scope": None}))
+    other = constraints.key_rival(space.store, note.changed({"scope": None}))
     if note.based_on and isinstance(original := records.get(space.store, note.based_on[0]), StoredNote):
         base = fields_at(replay.histories(space.store, [original.uid])[original.uid], note.based_on[1])
         was_renamed = not other and all(note.fields.get(name) == base.get(name) for name in _KEYLESS)

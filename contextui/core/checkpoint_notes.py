@@ -9,9 +9,9 @@ from contextui.core import (
     checkpoint_storage,
     checkpoints,
     cleaning,
+    constraints,
     deletion,
     filters,
-    integrity,
     loading,
     references,
     scopes,
@@ -134,7 +134,7 @@ def restore(
         for note in action.changed:
             if note.live:
                 action.update(note.uid, {"superseded_by": deletion.nearest_live(space, note, "superseded_by")})
-        integrity.check(space.store, *action.changed)
+        constraints.check(space.store, *action.changed)
     return restoration
 
 
@@ -228,7 +228,7 @@ def _changed_elsewhere(space: Workspace, steps: list[_Step]) -> dict[str, str]:
 def _key_rivals(space: Workspace, steps: list[_Step]) -> dict[str, StoredRecord]:
     """Map each note that is to be restored to the note that has taken its key since, if any has."""
     restored = (s.note.changed(s.change) for s in steps if s.change)
-    return {note.uid: rival for note in restored if (rival := integrity.key_rival(space.store, note))}
+    return {note.uid: rival for note in restored if (rival := constraints.key_rival(space.store, note))}
 
 
 def _side_effects(space: Workspace, steps: list[_Step], chosen: list[StoredNote], warnings: list[str]) -> list[_Step]:

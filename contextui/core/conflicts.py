@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from contextui.clock import to_moment
-from contextui.core import cleaning, edits, history, integrity, loading, references, scopes
+from contextui.core import cleaning, constraints, edits, history, loading, references, scopes
 from contextui.core.differences import field_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Message, NextStep, NotFound
@@ -105,7 +105,7 @@ def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: 
             raise NotFound(
                 f"{references.mention(named)} is in no conflict.", NextStep("{} lists them.", Action("conflicts"))
             )
-        integrity.check(space.store, *action.changed)
+        constraints.check(space.store, *action.changed)
     return loading.load(space, Item, kept)
 
 
@@ -198,7 +198,7 @@ def _absorb(space: Workspace, action: Transaction, duplicate: StoredNote, note: 
     # This counts as a save, so the note survives a concurrent deletion by someone who had not seen the duplicate.
     action.affirm(note.uid, _inherited(space, note, duplicate))
     for pointer in ("superseded_by", "caused_by"):
-        for other in integrity.pointing_to(space.store, pointer, duplicate.uid):
+        for other in constraints.pointing_to(space.store, pointer, duplicate.uid):
             action.update(other.uid, {pointer: None if other.uid == note.uid else note.uid})
     # The duplicate is deleted with its key, so that a concurrent rewrite of it comes back as a conflict.
     action.update(duplicate.uid, {"deleted_at": action.now, "key": note.key, f"{CONFLICTS_WITH}:{note.uid}": None})

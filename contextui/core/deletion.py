@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from contextui.core import claims, integrity, issues, loading, notes, references
+from contextui.core import claims, constraints, issues, loading, notes, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Item, Note
@@ -37,7 +37,7 @@ def undelete(space: Workspace, targets: Sequence[str]) -> list[Item]:
         action.update_all(pointers_to_restore(space, deleted))
         for state in action.update_all({state.uid: {"deleted_at": None} for state in deleted}):
             action.update(state.uid, _live_pointers(space, state))
-        integrity.check(space.store, *action.changed)
+        constraints.check(space.store, *action.changed)
         issues.inherit_plans(space, action)
     return loading.load_all(space, Item, (state.uid for state in states))
 
@@ -55,7 +55,7 @@ def soft_delete(space: Workspace, action: Transaction, uids: Sequence[str]) -> N
     """Mark records as deleted. The issues under them move up, and notes that they superseded become current again."""
     deleted = action.update_all({uid: {"deleted_at": action.now} for uid in uids})
     current_again = 0
-    for old in integrity.pointing_to(space.store, "superseded_by", *(state.uid for state in deleted)):
+    for old in constraints.pointing_to(space.store, "superseded_by", *(state.uid for state in deleted)):
         successor = nearest_live(space, old, "superseded_by")
         action.update(old.uid, {"superseded_by": successor})
         current_again += successor is None
@@ -63,7 +63,7 @@ def soft_delete(space: Workspace, action: Transaction, uids: Sequence[str]) -> N
     for uid in deleted_issues:
         claims.end(space, uid, force=True)
     kept = _move_children_up(space, action, deleted_issues)
-    for member in integrity.pointing_to(space.store, "plan", *(state.uid for state in deleted)):
+    for member in constraints.pointing_to(space.store, "plan", *(state.uid for state in deleted)):
         kept.add(action.update(member.uid, {"plan": None}).uid)
     if kept:
         space.notices.add(f"Kept the {counted(len(kept), 'issue')} that stood under it.")
@@ -82,7 +82,7 @@ def pointers_to_restore(space: Workspace, deleted: Sequence[StoredRecord]) -> di
         next(entry.operation for entry in reversed(history) if "deleted_at" in entry.fields)
         for history in histories.values()
     }
-    adjusted = integrity.pointing_to(
+    adjusted = constraints.pointing_to(
         store, "uid", *(uid for operation in deletions for uid in replay.changed_by(store, operation))
     )
     past = replay.histories(store, (state.uid for state in adjusted))
@@ -112,7 +112,7 @@ def nearest_live(space: Workspace, state: StoredRecord, pointer: str) -> str | N
 
 def _move_children_up(space: Workspace, action: Transaction, deleted: dict[str, StoredIssue]) -> set[str]:
     """Put the children of deleted issues in their parents' places, and return their uids."""
-    children = StoredIssue.among(integrity.pointing_to(space.store, "parent", *deleted))
+    children = StoredIssue.among(constraints.pointing_to(space.store, "parent", *deleted))
     by_parent: dict[str, list[str]] = {}
     for child in sorted(children, key=lambda child: child.position):
         by_parent.setdefault(child.parent or "", []).append(child.uid)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from contextui.clock import expiry
-from contextui.core import citations, cleaning, history, integrity, issues, loading, notes, references
+from contextui.core import citations, cleaning, constraints, history, issues, loading, notes, references
 from contextui.core.differences import field_label
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, stamps
@@ -170,7 +170,7 @@ def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: F
         change["touched_at"] = action.now
     if state.record == "issue" and "status" in change:
         change = issues.status_change(space, action, state, change["status"]) | change
-    integrity.check(space.store, action.update(state.uid, change))
+    constraints.check(space.store, action.update(state.uid, change))
 
 
 def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import count, product
 from typing import Any, NamedTuple, TypedDict, Unpack
 
-from contextui.core import claims, cleaning, filters, integrity, loading, references
+from contextui.core import claims, cleaning, constraints, filters, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Ambiguous, BadInput, Conflict, ContextuiError, Message, NextStep, NotFound
@@ -71,7 +71,7 @@ def write_new(space: Workspace, action: Transaction, given: Fields) -> StoredIss
     }
     closed_at = action.now if given.get("status") == "closed" else None
     issue = create(action, "issue", {**defaults, "closed_at": closed_at, **given}, uid)
-    integrity.check_depth(space.store, issue)
+    constraints.check_depth(space.store, issue)
     return issue
 
 
@@ -149,9 +149,9 @@ def link(space: Workspace, issue: str, kind: str, targets: Sequence[str], *, rem
                 raise BadInput(f"{state.handle} cannot be linked to itself. Name another issue.")
         change = {f"{kind}:{other.uid}": None if remove else True for other in others}
         state = StoredIssue.of(action.update(state.uid, change))
-        integrity.check(space.store, state)
+        constraints.check(space.store, state)
         if kind == "duplicate_of" and not remove:
-            integrity.check_duplicates(space.store, state)
+            constraints.check_duplicates(space.store, state)
         if kind == "blocked_by" and not remove:
             _warn_of_deadlock(space, state)
     return loading.load(space, Issue, state.uid)
@@ -268,7 +268,7 @@ def move(
     with space.action("issue.move") as action:
         state = references.resolve(space, issue, "issue")
         spot = place(space, action, parent=parent, plan=plan, before=before, after=after)
-        integrity.check(space.store, action.update(state.uid, spot))
+        constraints.check(space.store, action.update(state.uid, spot))
         inherit_plans(space, action)
     return loading.load(space, Issue, state.uid)
 

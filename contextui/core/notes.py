@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import citations, cleaning, filters, integrity, loading, references, scopes
+from contextui.core import citations, cleaning, constraints, filters, loading, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.references import mention
 from contextui.core.scopes import Namespace
@@ -130,7 +130,7 @@ def supersede(space: Workspace, old: str, new: str | None) -> Note:
     with space.action("supersede") as action:
         note = references.resolve(space, old, "note")
         successor = references.resolve(space, new, "note").uid if new is not None else None
-        integrity.check(space.store, action.update(note.uid, {"superseded_by": successor}))
+        constraints.check(space.store, action.update(note.uid, {"superseded_by": successor}))
     return loading.load(space, Note, note.uid)
 
 
@@ -174,14 +174,14 @@ def _write(
     replaced = StoredNote.among(references.resolve_all(space, one.supersedes, "note"))
     if old:
         note = StoredNote.of(action.update(old.uid, {**stamps(action), **change, "superseded_by": None}))
-        integrity.check(space.store, note)
+        constraints.check(space.store, note)
     else:
         note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
     for other in replaced:
         if is_on_branch and note.scope != other.scope:
             action.update(note.uid, {f"{scopes.REPLACES}:{other.uid}": True})
         else:
-            integrity.check(space.store, action.update(other.uid, {"superseded_by": note.uid}))
+            constraints.check(space.store, action.update(other.uid, {"superseded_by": note.uid}))
     if alone:
         if old and not is_copy:
             _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
@@ -229,7 +229,7 @@ def _copy_to_branch(space: Workspace, action: Transaction, note: StoredNote, bra
 
 
 def _notes_with_key(space: Workspace, given: Fields, namespace: Namespace | None) -> list[StoredNote]:
-    notes = integrity.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
+    notes = constraints.key_holders(space.store, space.project, given["key"]) if given.get("key") else []
     return scopes.save_candidates(StoredNote.among(notes), namespace, given.get("kind"))
 
 

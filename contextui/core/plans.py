@@ -6,9 +6,9 @@ from typing import NamedTuple
 from contextui.core import (
     claims,
     cleaning,
+    constraints,
     deletion,
     filters,
-    integrity,
     issue_trees,
     issues,
     loading,
@@ -185,7 +185,7 @@ class _StepWriter:
     def write(self, steps: Sequence[Step]) -> None:
         self._place(steps, None)
         for node in reversed(self._unplaced):  # Children first.
-            is_untouched = node.status == "open" and not integrity.pointing_to(self._space.store, "parent", node.uid)
+            is_untouched = node.status == "open" and not constraints.pointing_to(self._space.store, "parent", node.uid)
             if is_untouched and fold(node.title) in self._earlier_titles:
                 deletion.soft_delete(self._space, self._action, [node.uid])
 

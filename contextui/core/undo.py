@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from contextui.clock import local_time
-from contextui.core import claims, conflicts, history, integrity, issues
+from contextui.core import claims, conflicts, constraints, history, issues
 from contextui.core.differences import field_label
 from contextui.core.history import Operation
 from contextui.core.references import mention
@@ -252,7 +252,7 @@ def _refers_to(uids: set[str], name: str, value: object) -> bool:
 
 def _check_result(space: Workspace, changed: list[StoredRecord]) -> None:
     store = space.store
-    integrity.check(store, *changed)
+    constraints.check(store, *changed)
     _refuse_if_dangling(space, [state for state in changed if state.live])
     _end_claims(space, changed)
     _refuse_if_needed(space, changed)
@@ -273,7 +273,7 @@ def _refuse_if_needed(space: Workspace, changed: list[StoredRecord], despite: Co
     targets = dict.fromkeys(_REQUIRED_POINTERS, needed)
     targets |= {"caused_by": gone, "uid": record_queries.linking_to(store, ISSUE_LINKS, gone)}
     for column, uids in targets.items():
-        if dependents := [one for one in integrity.pointing_to(store, column, *uids) if one.uid not in despite]:
+        if dependents := [one for one in constraints.pointing_to(store, column, *uids) if one.uid not in despite]:
             first = dependents[0]
             raise Conflict(
                 f"Cannot undo that: {first.record} {mention(first)}, by {first.actor}, "

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import local_time, parse_moment, to_datetime
-from contextui.core import branches, time_travel, usage
+from contextui.core import branches
 from contextui.core.time_travel import PastWorkspace, Point
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
@@ -75,28 +75,6 @@ class Briefing:
     """How many lines of each category, such as `decision`, did not fit."""
     runners_up: list[Line] = field(metadata=INTERNAL)
     """The highest-scoring lines that did not fit."""
-
-
-def brief(
-    space: Workspace,
-    task: str | None = None,
-    *,
-    budget: int | None = None,
-    since: str | None = None,
-    at: str | None = None,
-    half_life: int | None = None,
-) -> Briefing:
-    """Return the briefing, and record a read in the usage statistics.
-
-    With `at`, return the briefing as of that commit, and record no read.
-    """
-    if at is not None:
-        with time_travel.at(space, at) as past:
-            return compose(past, task, budget=budget, since=since, half_life=half_life)
-    branches.merge_landed(space)
-    briefing = compose(space, task, budget=budget, since=since, half_life=half_life)
-    usage.record_read(space)
-    return briefing
 
 
 def compose(

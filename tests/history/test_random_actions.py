@@ -9,7 +9,7 @@ from hypothesis import Phase, example, given, settings, strategies
 
 from contextui import BadInput, Conflict, NotFound
 from contextui.actions import branches, checkpoints, history, issues, notes, projects, sessions, threads
-from contextui.core import integrity
+from contextui.core import constraints
 from contextui.store import records, replay
 from contextui.store.database import Store
 from tests.support import FakeClock, Memory, found, git
@@ -124,7 +124,7 @@ def frozen_contents(memory):
 
 def check_rules(store):
     states = {state.uid: state for state in everything(store) if state.live}
-    integrity.check(store, *states.values())
+    constraints.check(store, *states.values())
     for state in states.values():
         if state.record != "checkpoint":
             assert {state.fields.get(pointer) for pointer in ("parent", "plan", "superseded_by")} <= {None, *states}

@@ -7,7 +7,7 @@ import pytest
 
 from contextui import BadInput, to_json
 from contextui.actions import issues, plans
-from contextui.core import integrity
+from contextui.core import constraints
 from contextui.store import records
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 
@@ -146,6 +146,6 @@ def test_a_real_tracker(memory, shared):
     states = records.where(memory.store, "uid", *issues.listing(memory.space, closed=True).uids)
     assert Counter(state.status for state in states) == {"closed": 2088, "open": 90, "in_progress": 12}
     for state in states:
-        integrity.check(memory.store, state)
+        constraints.check(memory.store, state)
     assert counts(memory.import_data("beads", tracker)) == (0, 0, 2190)
     assert [operation.summary for operation in memory.log()] == ["imported 2,190 issues"]

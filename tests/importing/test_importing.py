@@ -4,7 +4,7 @@ import pytest
 
 from contextui import BadInput, to_json
 from contextui.actions import issues
-from contextui.core import integrity
+from contextui.core import constraints
 from contextui.store import records
 from contextui.store.database import Store
 from tests.importing.rows import bead, counts, ids_by_reason, memory_row, shown
@@ -94,7 +94,7 @@ def test_links_that_break_a_rule_are_dropped_and_reported(memory, run_import):
     }
     assert ids_by_reason(report.mapped) == {"second parent → related": ["p-1 → b-1"]}
     for state in records.where(memory.store, "uid", *issues.listing(memory.space).uids):
-        integrity.check(memory.store, state)
+        constraints.check(memory.store, state)
     assert counts(run_import(*rows)) == (0, 0, len(rows))
 
 

@@ -17,9 +17,9 @@ from contextui.compat.savecontext.calls import MOST_ROWS, Done, current_session,
 from contextui.core import (
     checkpoints,
     cleaning,
+    constraints,
     edits,
     filters,
-    integrity,
     loading,
     notes,
     projects,
@@ -119,7 +119,7 @@ def _share_among_branches(action: Transaction, uid: str) -> None:
     note = StoredNote.of(action.update(uid, {}))
     shared = note.changed({"namespace": None})
     is_by_branch = (note.namespace or "").startswith(scopes.GIT_NAMESPACE)
-    if note.scope and is_by_branch and not integrity.key_rival(action.store, shared):
+    if note.scope and is_by_branch and not constraints.key_rival(action.store, shared):
         action.update(uid, {"namespace": None})
 
 

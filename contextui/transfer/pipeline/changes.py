@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from contextui.clock import SECOND
-from contextui.core import checkpoint_storage, checkpoints, claims, history, integrity, issues
+from contextui.core import checkpoint_storage, checkpoints, claims, constraints, history, issues
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
@@ -255,7 +255,7 @@ def _resolve_keys(space: Workspace, batch: Batch, steps: Iterable[Step]) -> None
 
     def is_free(key: str, step: Step) -> bool:
         note = StoredNote.unsaved(step.wanted | {"record": "note", "key": key}, step.uid, space.project)
-        holder = integrity.key_rival(space.store, note)
+        holder = constraints.key_rival(space.store, note)
         return holder is None and slot(key, step) not in given and len(key) <= MAX_TITLE_LENGTH
 
     for step in steps:

@@ -1,7 +1,7 @@
 """The links of an import: reading named relations, resolving targets, and dropping links that break a rule.
 
-The rules are those of `core.integrity`, such as no cycles, applied to a graph in memory. A dry run can then apply them
-too, and a bad link is dropped without failing the import.
+The rules are those of `core.constraints`, such as no cycles, applied to a graph in memory. A dry run can then apply
+them too, and a bad link is dropped without failing the import.
 """
 
 import re
