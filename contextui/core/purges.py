@@ -177,7 +177,7 @@ def _report_copies(space: Workspace, copies: set[str], holders: set[str]) -> Non
         space.notices.add(f"Also erased the copies of its text in {listed(copies)}.")
     if names := listed(holders):
         space.notices.add(
-            f"Some of its text is also in {names}, where it is no copy of this. Purge that too if need be."
+            f"Some of its text is also in {names}, where it was written separately. Purge that too if needed."
         )
 
 

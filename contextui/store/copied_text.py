@@ -95,7 +95,9 @@ def places_of_fields(store: Store, uid: str, names: Collection[str]) -> PurgeSet
 
 def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
     """Return the uids of the records that have ever held one of the longest of these texts."""
-    longest = sorted((text for text in texts if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MAX_SEARCHED:]
+    # Records share ordinary tags as a matter of course. Only a tag that could be a secret is worth reporting.
+    candidates = (text for text in texts if not text.startswith("tag:") or _CODE_LIKE.match(text.removeprefix("tag:")))
+    longest = sorted((text for text in candidates if len(text) >= _DISTINCTIVE_LENGTH), key=len)[-_MAX_SEARCHED:]
     query = """
         SELECT DISTINCT record FROM change
         WHERE EXISTS (SELECT 1 FROM json_each(?) WHERE instr(fields, value)) ORDER BY n"""

@@ -255,6 +255,16 @@ def test_no_copy_is_left_in_any_file_and_other_words_stay(memory, home, tmp_path
     assert OWN in live_text(restored) and is_sound(restored)
 
 
+@pytest.mark.parametrize(("tag", "is_reported"), [("authentication", False), ("hunter2hunter2", True)])
+def test_a_shared_tag_is_reported_only_if_it_could_be_a_secret(memory, tag, is_reported):
+    note = memory.save("Access tokens last 15 minutes", tags=[tag])
+    other = memory.save("Back off exponentially", tags=[tag])
+    memory.split(memory.create_checkpoint("before"), {"sign-in": f"tag:{tag}"})
+    purge(memory, note.id)
+    notices = told(memory)
+    assert ("is also in" in notices, other.id in notices) == (is_reported, is_reported)
+
+
 def test_a_copy_keeps_what_was_added_and_one_with_nothing_else_is_deleted(memory):
     issue = memory.create_issue("Fix the login", description=f"Password: {WORD}", tags=[WORD])
     bare, edited = issues.clone(memory.space, issue.id), issues.clone(memory.space, issue.id, "Mine")
