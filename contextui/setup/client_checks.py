@@ -131,7 +131,8 @@ def _check_client_hooks(client: Client, hooks: Hooks, uses_claude_hooks: bool) -
     for hook in hooks.commands:
         if problem := _check_matchers(hook, hooks.matchers_in(text, hook), title, path):
             return problem
-    return ok(f"{title}: {', '.join(events)}.")
+    installed = dict.fromkeys([*events, *filter(None, map(hook_event, commands))])
+    return ok(f"{title}: {', '.join(installed)}.")
 
 
 def _check_matchers(hook: Hook, matchers: list[str], title: str, path: str) -> Result | None:

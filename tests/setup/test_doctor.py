@@ -93,6 +93,13 @@ def test_a_moved_installation_is_found_and_init_repairs_it(cli, monkeypatch):
     assert faults(cli) == {}
 
 
+def test_the_optional_hook_is_listed_once_installed(cli, user, quick):
+    cli("init --yes --client claude-code")
+    assert "before-edit" not in cli.run("doctor").out
+    cli("init --yes --before-edit")
+    assert "before-edit" in cli.run("doctor").out
+
+
 def test_missing_hooks_unreadable_files_and_overrides(cli, user, repo, quick):
     cli("init --yes --client claude-code --client codex")
     settings = load(user / ".claude/settings.json")
