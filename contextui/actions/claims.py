@@ -83,7 +83,7 @@ def through_remote(space: Workspace, work: Callable[[], T]) -> T:
     return arbitration.claiming(space, work)
 
 
-def holds_any(space: Workspace) -> bool:
+def has_claimed(space: Workspace) -> bool:
     """Return whether the caller has taken a claim and not given it up. A lost claim counts until it is reported."""
     return bool(claim_losses.held(space))
 

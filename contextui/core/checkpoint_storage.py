@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from contextui.model.records import Fields, Quote, StoredCheckpoint, StoredNote, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS
-from contextui.store import checkpoint_queries, merge, replay
+from contextui.store import checkpoint_queries, merge, record_queries, replay
 from contextui.store.database import Store
 from contextui.store.journal import Transaction
 from contextui.text import lead, shorten
@@ -93,7 +93,7 @@ def note_count(store: Store, checkpoint: StoredCheckpoint) -> int:
     if not checkpoint.note_set:
         return checkpoint_queries.count_linked_notes(store, checkpoint.uid)
     size = checkpoint_queries.set_size(store, checkpoint.note_set)
-    purged = checkpoint_queries.purged_records(store)
+    purged = record_queries.purged(store)
     exceptions = purged.union(checkpoint_queries.linked_notes(store, checkpoint.uid))
     if not exceptions:
         return size

@@ -200,8 +200,8 @@ def _refuse_if_held(space: Workspace, subject: str) -> None:
                 f"{held.issue or quoted(held.title)} is claimed by {held.claimed_by} until "
                 f"{local_time(held.expires_at)}.",
                 NextStep(
-                    "Take other work, or end that with {}.",
-                    Action("release", Option("force")),
+                    "Take other work, or end their claim with {}.",
+                    Action("release", held.issue or "TEXT", Option("force")),
                     for_agents=NextStep("Take other work with {}.", Action("issue.next")),
                     for_dialects="Take other work.",
                 ),

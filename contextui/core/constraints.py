@@ -32,6 +32,8 @@ def check(store: Store, *written: StoredRecord) -> None:
             raise Conflict(f"The key {quoted(note.key)} is taken by note {rival.handle}. Rename or delete that first.")
     for what, targets in _ACYCLIC.items():
         if path := _cycle(store, states, targets):
+            if len(set(path)) == 1:
+                raise Conflict(f"That would make a cycle of {what}: {path[0]} would refer to itself. Name another.")
             raise Conflict(f"That would make a cycle of {what}: {' → '.join(path)}. Remove one of these links.")
     for issue in StoredIssue.among(states):
         if issue.parent:

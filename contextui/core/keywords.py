@@ -281,7 +281,7 @@ class Lexicon:
 
     def _count(self, word: str) -> int:
         if word not in self._counts:
-            self._counts[word] = summary_queries.records_with_word(self._store, word)
+            self._counts[word] = summary_queries.count_records_with_word(self._store, word)
         return self._counts[word]
 
 

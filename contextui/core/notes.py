@@ -224,7 +224,7 @@ def _change(space: Workspace, one: Draft, old: StoredNote | None) -> Fields:
 def _copy_to_branch(space: Workspace, action: Transaction, note: StoredNote, branch: str | None) -> StoredNote:
     """Copy a project note to a context branch, recording the version copied as the base for a later merge."""
     copied = {name: value for name, value in note.fields.items() if name not in _NOT_COPIED}
-    space.notices.add(f"Until its context branch is merged, this shadows the project's note {note.handle} here alone.")
+    space.notices.add(f"This replaces the project's note {note.handle} only on this context branch, until its merge.")
     return create(action, "note", {**copied, "scope": branch, "based_on": [note.uid, note.heads]})
 
 
@@ -343,7 +343,7 @@ def _report_update(space: Workspace, old: StoredNote, note: StoredNote, given: C
 def _leftovers(space: Workspace, note: StoredNote, given: Collection[str]) -> str:
     """Return a sentence that lists the kind and extra texts that a rewritten note still has from before, or ""."""
     names = [text.name for text in EXTRA_NOTE_TEXTS if text.name not in given and note.fields.get(text.name)]
-    kept = [(name if name.startswith("what_") else f"its {name}").replace("_", " ") for name in names]
+    kept = [f"its {quoted(name.replace('_', ' '))} text" for name in names]
     if "kind" not in given and note.kind != "note":
         left = conditions.lifetime(note.fields, conditions.lifetimes(space))
         kept.insert(0, f"the kind {note.kind}" + (f" (it expires in {rough_duration(left)})" if left else ""))

@@ -246,7 +246,8 @@ def _why_unusable(reference: str, found: list[StoredRecord], types: Collection[s
     """Return the error message for a reference that names a record which cannot be used here."""
     state = min(found, key=lambda state: (state.record not in types, state.gone is not None))
     if state.record not in types:
-        return f"{quoted(reference)} names the {state.record} {state.handle}, but this needs: {', '.join(types)}."
+        needed = " or ".join(f"{'an' if one == 'issue' else 'a'} {one}" for one in types)
+        return f"{quoted(reference)} names the {state.record} {state.handle}, but this needs {needed}."
     if state.live:
         return (
             f"The key {quoted(reference)} is another session's or branch's. Name that note by its id, {state.handle}."

@@ -33,7 +33,7 @@ def undo(space: Workspace, operation: str | None = None) -> Operation:
                     "You have nothing to undo in this project.", NextStep("{} lists everyone's actions.", Action("log"))
                 )
         else:
-            uid = _undoable(space, history.resolve(space, operation))
+            uid = _uid_to_undo(space, history.resolve(space, operation))
         _revert_step(space, action, uid)
     return history.load(space, action.uid)
 
@@ -64,7 +64,7 @@ def _undo_from_outside(space: Workspace, *verbs: str) -> Operation | None:
         return undo(there, uid)
 
 
-def _undoable(space: Workspace, operation: Operation) -> str:
+def _uid_to_undo(space: Workspace, operation: Operation) -> str:
     """Return the uid of the operation to revert in order to undo `operation`: its last redo, or else its own uid."""
     if operation.verb in ("purge", "project.create"):
         raise BadInput(f"Operation {operation.id} ({operation.summary}) cannot be undone.")

@@ -181,7 +181,8 @@ class Actions:
             if one.default is inspect.Parameter.empty and one.kind is not inspect.Parameter.VAR_KEYWORD
         )
         if missing := [name for name in needed if name not in arguments]:
-            raise BadInput(f"The action {action} needs {' and '.join(missing)}. Call again with that.")
+            listed = " and ".join(f"`{name}`" for name in missing)
+            raise BadInput(f"The action {action} needs {listed}. Call again with that.")
         return function(space, **arguments)
 
 
@@ -223,7 +224,7 @@ def _convert(name: str, parameter: Parameter, value: Any) -> Any:
         parameter = Parameter("integer")
     match parameter.type, value:
         case "string", str() if parameter.strict and value:
-            return choose(name.removeprefix("Each of "), value, parameter.choices)
+            return choose(name.removeprefix("An entry of "), value, parameter.choices)
         case "string", str():
             return value
         case "string", int() | float() if not isinstance(value, bool):
@@ -236,7 +237,7 @@ def _convert(name: str, parameter: Parameter, value: Any) -> Any:
             return _FLAGS[word]
         case "array", _ if parameter.items:
             parts = value if isinstance(value, list) else [value]
-            return [_convert(f"Each of {name}", parameter.items, part) for part in parts]
+            return [_convert(f"An entry of {name}", parameter.items, part) for part in parts]
         case "object", dict():
             return check_arguments(name, parameter.fields, value) if parameter.fields else value
     raise _mismatch(name, parameter, value)

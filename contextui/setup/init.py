@@ -193,7 +193,7 @@ class _Planner:
     def _next_steps(self) -> Iterator[str]:
         names = {change.client for change in self.plan.changes if change.action != "skip"}
         if changed := [client for name, client in self._known.items() if name in names]:
-            yield f"Now restart {', '.join(client.title for client in changed)}."
+            yield f"Now restart {' and '.join(client.title for client in changed)}."
             yield from (client.after_restart for client in changed if client.after_restart)
 
     def _own_server_warnings(self, chosen: Sequence[Client]) -> Iterator[str]:

@@ -102,10 +102,6 @@ def set_size(store: Store, note_set: str) -> int:
     return int(store.value("SELECT extra ->> 'note_count' FROM record WHERE uid = ?", [note_set]) or 0)
 
 
-def purged_records(store: Store) -> set[str]:
-    return set(store.column("SELECT uid FROM record WHERE gone = 'purged'"))
-
-
 def recent_own_sets(store: Store, project: str, limit: int) -> list[str]:
     """Return the uids of the newest note sets that were created in this store.
 

@@ -41,7 +41,7 @@ def project_tags(store: Store, project: str) -> list[str]:
     return [tag for tag in store.column(_PROJECT_TAGS, [project]) if tag]
 
 
-def records_with_word(store: Store, word: str) -> int:
+def count_records_with_word(store: Store, word: str) -> int:
     """Return how many records have a word, according to the word index."""
     return store.value("SELECT doc FROM vocabulary WHERE term = ?", [word]) or 0
 

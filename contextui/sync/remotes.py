@@ -241,7 +241,7 @@ def _module(address: Address) -> ModuleType:
     for prefix, module in _MODULES.items():
         if address.url.startswith(prefix):
             return import_module(f"{__package__}.{module}")
-    raise BadInput(f"{quoted(address.shown)} is no remote's URL. Write {_URL_FORMS}.")
+    raise BadInput(f"{quoted(address.shown)} is not the URL of a remote. Write {_URL_FORMS}.")
 
 
 def _has_moved(space: Workspace, address: Address) -> bool:

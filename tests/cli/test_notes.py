@@ -135,6 +135,7 @@ def test_delete_undelete_and_purge(cli):
     assert f"contextui undelete {one}" in cli.fails(3, "edit --pin", one)
     assert cli.each("id", "search is:deleted") == [two, one]
     assert not cli("undelete", one)["deleted"]
+    assert cli.run("undelete", one).out.startswith("Unchanged:")
     assert "--yes" in cli.fails(2, "purge", one)
     assert cli.run("purge", one, stdin="n\n", terminal=True).code == 1
     assert cli("show", one)["body"] == "one"

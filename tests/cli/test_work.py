@@ -93,7 +93,7 @@ def test_claims_have_one_winner(cli):
     assert cli("issue next --actor agent")["claimed_by"] == "agent"
     cli.fails(3, "issue next")
     assert "agent" in cli.fails(4, "claim Work")
-    assert "release --force" in cli.fails(4, "release Work")
+    assert f"release {cli('show Work')['id']} --force" in cli.fails(4, "release Work")
     assert cli("claim 'the parser' --ttl 5m")["issue"] is None
     assert cli.each("title", "claims") == ["the parser", "Work"]
     assert "2h left" in cli.text("claims")

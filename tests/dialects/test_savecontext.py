@@ -275,7 +275,7 @@ async def test_issues(repo, home, memory, other):
     async with calling(repo) as call:
         epic = await call("issue_create", title="Pay", issueType="epic", priority=4, labels=["Money"])
         assert (shown(memory, epic["id"]).priority, shown(memory, epic["id"]).tags) == ("critical", ["money"])
-        assert "0 to 4" in await call.fails("issue_create", title="Too much", priority=5)
+        assert "0 (lowest) to 4" in await call.fails("issue_create", title="Too much", priority=5)
         card = await call("issue_create", title="Card", parentId=epic["id"], description="Use 3-D Secure")
         keys = await call("issue_create", title="Keys", priority=0)
         assert (card["shortId"], card["priority"], card["status"]) == (f"{epic['id']}.1", 2, "open")

@@ -27,7 +27,7 @@ from tests.support import commit, git, make_repository
         ("save", {"body": "x", "kind": "decison"}, "Did you mean decision?"),
         ("save", {"body": "x", "directory": "/no/such"}, "There is no folder /no/such"),
         ("search", {"query": "x", "limit": -1}, "whole number"),
-        ("thread", {"action": "open"}, "open needs title"),
+        ("thread", {"action": "open"}, "open needs `title`"),
         ("thread", {"action": "open", "title": "x", "answer": "y"}, "no use for answer. It takes title"),
         ("work", {"action": "create", "issues": [{"title": "x", "parnt": "y"}]}, "Did you mean parent?"),
         ("work", {"action": "create"}, "either issues, or the title"),

@@ -225,7 +225,7 @@ def test_letter_case_tells_code_apart(memory, first, second, kind):
 def test_saving_to_a_key_says_what_the_note_keeps(memory):
     memory.save("Temp", key="k", kind="scratch", what_failed="Polling")
     memory.save("Permanent", key="k")
-    assert "It keeps the kind scratch (it expires in 1d) and what failed." in memory.take_notices()[0]
+    assert "It keeps the kind scratch (it expires in 1d) and its “what failed” text." in memory.take_notices()[0]
 
 
 def test_saving_under_an_existing_name_does_not_destroy_the_old_text(memory):

@@ -226,6 +226,7 @@ async def test_an_agent_sees_a_conflict_between_two_texts_and_can_settle_it(memo
         assert "conflicting version" in await call("brief")
         assert "Use SQLite" in await call("list", what="notes", filter="is:conflicted")
         assert "> Use Redis" in await call("show", ids=["log"])
+        assert "The present body is by " in await call("show", ids=["log"])
         await call("edit", ids=["log"], action="resolve", body="Use both")
         assert "conflicting" not in await call("brief") + await call("show", ids=["log"])
     assert (body(memory), disputes(memory)) == ("Use both", [])

@@ -136,7 +136,8 @@ def undelete(call: Call, refs: tuple[str, ...]) -> None:
 
     $ contextui undelete fixed-delay
     """
-    rows.reply_all_changed(call, "Undeleted", records.undelete(call.space, refs), refs)
+    restored = records.undelete(call.space, refs)
+    rows.reply_all_changed(call, "Undeleted" if call.space.last_operation else "Unchanged:", restored, refs)
 
 
 @command()

@@ -36,7 +36,7 @@ GLIMPSE_BYTES = 300
 
 def priority_word(number: int) -> str:
     if number > MOST_URGENT:
-        raise BadInput(f"A priority is from 0 to {MOST_URGENT}, the most urgent, not {number}.")
+        raise BadInput(f"A priority is from 0 (lowest) to {MOST_URGENT} (most urgent), not {number}.")
     return PRIORITIES[MOST_URGENT - number]
 
 

@@ -197,6 +197,7 @@ def _conflicts(details: Details) -> Iterator[str]:
     for conflict in details.conflicts:
         yield f"### A conflicting {conflict.label}, by {short(conflict.other.actor, 60)}"
         yield block_quote(conflict.texts[1])
+        yield f"The present {conflict.label} is by {short(conflict.current.actor, 60)}."
     if details.conflicts:
         call = f'edit(ids=["{details.item.id}"], action="resolve")'
         yield f"If you can tell which is right, `{call}` keeps the present text; with `body`, that replaces both."

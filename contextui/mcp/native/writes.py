@@ -93,7 +93,8 @@ def _delete(space: Workspace, ids: list[str]) -> str:
 
 
 def _undelete(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Undeleted", records.undelete(space, ids))
+    restored = records.undelete(space, ids)
+    return markdown.changed("Undeleted" if space.last_operation else "Unchanged:", restored)
 
 
 def undo(space: Workspace, redo: bool = False) -> str:

@@ -72,7 +72,7 @@ class SyncRunner:
     def sync_if_due(self) -> None:
         """Renew claims, and sync if it is due. With automatic sync off, only count the operations to pull."""
         space = self._app.space
-        if claims.holds_any(space):
+        if claims.has_claimed(space):
             self._app.run_worker(self._renew())
         is_due = space.now() - self._tried_at >= parse_duration(space.settings["sync.every"])
         if is_due and not self._running and self._remotes():
