@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from contextui.actions.arguments import Ref, as_optional_reference, as_reference
-from contextui.core import checkpoint_notes, checkpoints, cleaning, deletion, usage
+from contextui.core import checkpoint_files, checkpoint_notes, checkpoints, cleaning, deletion, usage
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.checkpoint_notes import Part, Restoration, Split, propose, restore
 from contextui.core.checkpoints import (
@@ -12,7 +12,6 @@ from contextui.core.checkpoints import (
     Resumption,
     add,
     create_checkpoint,
-    export,
     held_notes,
     issues_from_remaining,
     listing,
@@ -33,7 +32,6 @@ __all__ = [
     "Split",
     "add",
     "create_checkpoint",
-    "export",
     "held_notes",
     "issues_from_remaining",
     "listing",
@@ -69,6 +67,11 @@ def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> 
     found = resuming.resume(space, as_optional_reference(ref), cited=cited)
     usage.record_read(space)
     return found
+
+
+def export(space: Workspace, reference: str) -> checkpoint_files.Export:
+    """Write a checkpoint as a Markdown file in the project."""
+    return checkpoint_files.export(space, checkpoints.show(space, reference))
 
 
 def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:

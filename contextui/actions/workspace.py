@@ -5,7 +5,7 @@ from contextlib import suppress
 from contextui.core import claim_losses
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.store import backups, claim_queries
+from contextui.store import claim_queries
 
 __all__ = ["Workspace"]
 
@@ -48,6 +48,8 @@ def renew_claims(space: Workspace, *, is_work: bool = False) -> None:
 
 def continue_backup(space: Workspace, seconds: float = 0) -> bool:
     """Run the automatic backup, if it is due, for one slice or for `seconds`. Return whether it needs more time."""
+    from contextui.store import backups
+
     return backups.run_automatic(space.store, space.settings, seconds, rest=0 if seconds else _BACKUP_REST_SECONDS)
 
 

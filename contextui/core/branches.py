@@ -6,7 +6,7 @@ meaning that new notes are saved on it.
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import takewhile
 from typing import Any
 
@@ -15,7 +15,7 @@ from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.git import refs
-from contextui.model.items import SPREAD, ContextBranch
+from contextui.model.items import SPREAD, ContextBranch, Frozen
 from contextui.model.records import MERGED_TEXTS, Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import MAX_BODY_BYTES, NORMAL
 from contextui.store import note_queries, records, replay
@@ -37,8 +37,7 @@ _AUTOMATIC_TIMEOUT = 0.1
 _ABSENT = object()
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(Frozen):
     """The result of merging a context branch."""
 
     branch: ContextBranch = field(metadata=SPREAD)

@@ -13,13 +13,11 @@ from contextui.errors import ContextuiError, Message
 from contextui.markdown import FENCES
 from contextui.model.items import SPREAD, Checkpoint
 from contextui.model.records import StoredCheckpoint
-from contextui.model.vocabulary import HOLDS
+from contextui.model.vocabulary import DETACHED, HOLDS
 from contextui.store import records
 
 FOLDER = ".autodev/checkpoints"
 ID_KEY = "contextui_id"
-DETACHED = "HEAD"
-"""The branch name that files use for a detached HEAD. Git does not allow a branch with this name."""
 
 _SLUG_LENGTH = 60
 _MARKUP = rf"(?:#{{1,6}}(?:[ \t]|$)|(?:=+|-+)[ \t]*$|{'|'.join(FENCES)}|<!--)"

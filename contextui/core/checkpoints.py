@@ -7,12 +7,11 @@ made, the remaining work and remarks. Sections that the user does not write are 
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from contextui import markdown
 from contextui.clock import SECOND
 from contextui.core import (
-    checkpoint_files,
     checkpoint_storage,
     cleaning,
     drift,
@@ -24,7 +23,6 @@ from contextui.core import (
     scopes,
     threads,
 )
-from contextui.core.checkpoint_files import DETACHED
 from contextui.core.checkpoint_storage import Line, quote
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
@@ -32,9 +30,9 @@ from contextui.errors import Action, BadInput, NextStep, NotFound
 from contextui.git import worktree
 from contextui.git.worktree import worktree_of
 from contextui.model.filters import either
-from contextui.model.items import INTERNAL, Checkpoint, Issue, Note
+from contextui.model.items import INTERNAL, Checkpoint, Frozen, Issue, Note
 from contextui.model.records import Fields, StoredCheckpoint, StoredNote, StoredRecord
-from contextui.model.vocabulary import HOLDS
+from contextui.model.vocabulary import DETACHED, HOLDS
 from contextui.store import checkpoint_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import counted, fold, quoted
@@ -150,6 +148,8 @@ def content_fields(notes: Collection[StoredRecord]) -> Fields:
 def load_and_export(space: Workspace, created: StoredRecord) -> Checkpoint:
     """Load a new checkpoint, and write its file if the settings ask for one. Call this after its action has ended."""
     checkpoint = loading.load(space, Checkpoint, created.uid)
+    from contextui.core import checkpoint_files
+
     checkpoint_files.export_if_wanted(space, checkpoint)
     return checkpoint
 
@@ -225,11 +225,6 @@ def find(space: Workspace, reference: str | None = None) -> StoredCheckpoint:
 
 def show(space: Workspace, reference: str) -> Checkpoint:
     return loading.load(space, Checkpoint, find(space, reference).uid)
-
-
-def export(space: Workspace, reference: str) -> checkpoint_files.Export:
-    """Write a checkpoint as a Markdown file in the project."""
-    return checkpoint_files.export(space, show(space, reference))
 
 
 def held_notes(space: Workspace, reference: str, limit: int | None = None) -> list[Note]:
@@ -357,8 +352,7 @@ _MAX_CARRIED_ISSUES = 20
 """The most issues that `unfinished_work` carries forward, not counting items that the user wrote."""
 
 
-@dataclass(frozen=True)
-class RemainingItem:
+class RemainingItem(Frozen):
     """One item of a checkpoint's remaining work."""
 
     text: str
@@ -366,17 +360,16 @@ class RemainingItem:
     """The id of the issue or thread that tracks it, if any."""
     outcome: str
     """The item's state now: `open`, `done`, `deferred`, `cancelled` or `deleted`."""
-    is_blocked: bool = field(default=False, metadata=INTERNAL)
+    is_blocked: bool = field(metadata=INTERNAL)
 
 
-@dataclass(frozen=True)
-class Resumption:
+class Resumption(Frozen):
     """A checkpoint with the present state of its remaining work, and warnings about what has changed."""
 
     checkpoint: Checkpoint
     remaining: list[RemainingItem]
     warnings: list[str]
-    file: str | None = None
+    file: str | None
     """The file that the checkpoint was read from, if it is not in the store."""
 
 
@@ -392,7 +385,7 @@ def resume_from(space: Workspace, checkpoint: StoredCheckpoint, *, cited: bool =
         sections = checkpoint_storage.sections(space.store, checkpoint, cited=True)
         item = replace(item, decisions=sections.decisions, remarks=sections.remarks)
     warnings = change_warnings(space, checkpoint) + _files_elsewhere(space, item)
-    return Resumption(item, remaining_work(space, checkpoint), warnings)
+    return Resumption(item, remaining_work(space, checkpoint), warnings, file=None)
 
 
 def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:

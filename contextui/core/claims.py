@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 
 from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.core import claim_losses, cleaning, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
-from contextui.model.items import INTERNAL, Issue
+from contextui.model.items import INTERNAL, Frozen, Issue
 from contextui.model.records import StoredProject
 from contextui.store import claim_queries, issue_queries, meta_keys, records
 from contextui.store.claim_queries import ClaimRow, Step
@@ -23,8 +23,7 @@ _MIN_TITLE_SIMILARITY = 80
 _ARTICLES = ("a", "an", "the")
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Frozen):
     """A claim that is in force."""
 
     title: str

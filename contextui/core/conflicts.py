@@ -4,7 +4,6 @@ Two types are left to the user: two notes that want the same key, and two concur
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from contextui.clock import to_moment
@@ -13,12 +12,11 @@ from contextui.core.differences import field_name
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Message, NextStep, NotFound
 from contextui.model import documents
-from contextui.model.items import Item
+from contextui.model.items import Frozen, Item
 from contextui.model.records import MERGED_TEXTS, Fields, StoredNote, StoredProject, StoredRecord
 from contextui.model.vocabulary import HOLDS, RECORDS, choose
 from contextui.store import conditions, merge, records, replay
-from contextui.store.import_undo import DEDUPLICATE_VERB
-from contextui.store.journal import Transaction
+from contextui.store.journal import DEDUPLICATE_VERB, Transaction
 from contextui.store.repairs import CONFLICTS_WITH
 from contextui.store.replay import TextConflict
 
@@ -46,8 +44,7 @@ _REPAIRS = {
 }
 
 
-@dataclass(frozen=True)
-class Disagreement:
+class Disagreement(Frozen):
     """One conflict, with its two sides."""
 
     id: str

@@ -1,7 +1,6 @@
 """Compares two versions of a record, field by field, in the words and formats that users see."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from contextui import clock
@@ -9,6 +8,7 @@ from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.fields import REFERENCE
+from contextui.model.items import Frozen
 from contextui.model.records import STORED, Fields, StoredRecord
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import records
@@ -26,8 +26,7 @@ _NAMES_BY_TYPE = {("issue", "body"): "description", ("issue", "kind"): "type", (
 _NAMES = {"tag": "tags", "cites": "files", vocabulary.HOLDS: "notes", "deleted_at": "deletion", "touched_at": "time"}
 
 
-@dataclass(frozen=True)
-class FieldChange:
+class FieldChange(Frozen):
     """One field's value before and after, as text. None means that it had no value."""
 
     field: str
@@ -39,8 +38,7 @@ class FieldChange:
         return self.field.replace("_", " ")
 
 
-@dataclass(frozen=True)
-class RecordChange:
+class RecordChange(Frozen):
     """How one record changed."""
 
     id: str

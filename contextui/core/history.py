@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from threading import Lock
 
@@ -14,7 +14,7 @@ from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound, StoreError
 from contextui.model import vocabulary
-from contextui.model.items import INTERNAL
+from contextui.model.items import INTERNAL, Frozen
 from contextui.model.records import Fields, StoredNote
 from contextui.model.vocabulary import RECORDS
 from contextui.store import claim_queries, history_queries, journal, merge, meta_keys, records, replay
@@ -78,8 +78,7 @@ _PAST_TENSES = {
 _MAX_NEWS_PER_KIND = 5
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Frozen):
     """One action in the journal."""
 
     id: str
@@ -97,8 +96,7 @@ class Operation:
     uid: str = field(repr=False, metadata=INTERNAL)
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Frozen):
     """The change that one operation made to one record."""
 
     operation: Operation

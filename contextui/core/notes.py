@@ -6,7 +6,7 @@ Saving with an existing key updates that note. Saving without a key updates the 
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, partial
 from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
@@ -19,7 +19,7 @@ from contextui.core.scopes import Namespace
 from contextui.core.workspace import Workspace, create, stamps
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.filters import Query
-from contextui.model.items import SPREAD, Note, NoteOptions
+from contextui.model.items import SPREAD, Frozen, Note, NoteOptions
 from contextui.model.records import EXTRA_NOTE_TEXTS, Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
 from contextui.store import conditions, note_queries, records
@@ -51,8 +51,7 @@ class Draft(NamedTuple):
     namespace: Namespace | None = None
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Frozen):
     """The result of saving a note."""
 
     note: Note = field(metadata=SPREAD)

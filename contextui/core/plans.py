@@ -1,7 +1,7 @@
 """Plans: creating them from Markdown, saving those approved in an agent's client, and moving them between projects."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.core import (
     claims,
@@ -12,12 +12,10 @@ from contextui.core import (
     issue_trees,
     issues,
     loading,
-    outline,
     projects,
     references,
 )
 from contextui.core.loading import Listing
-from contextui.core.outline import Step
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, Option
 from contextui.model.filters import Query
@@ -28,6 +26,9 @@ from contextui.store import issue_queries, records
 from contextui.store.journal import Transaction
 from contextui.store.records import derived_uid
 from contextui.text import fold, lead, quoted
+
+if TYPE_CHECKING:
+    from contextui.core.outline import Outline, Step
 
 ORDER_DOES_NOT_BLOCK = Message(
     "Order alone blocks nothing: a later step can be taken while an earlier one is in progress. ",
@@ -54,7 +55,7 @@ def create_plan(
 ) -> Plan:
     """Create a plan. With `with_steps`, the steps in the Markdown `body` become issues; ticked ones are closed."""
     given = cleaning.clean(space, "plan", {"title": title, "body": body, "status": status or "active"})
-    document = outline.parse(given.get("body") or "")
+    document = _parse(given.get("body") or "")
     given |= cleaning.clean(space, "plan", {"success_criteria": success_criteria or document.success_criteria})
     given |= cleaning.retagged(None, add=cleaning.tags(space, tags))
     steps = [_cleaned(space, step) for step in document.steps if with_steps]
@@ -108,7 +109,13 @@ def _warn_of_same_title(space: Workspace, title: str) -> None:
         )
 
 
-def _cleaned(space: Workspace, step: outline.Step) -> _CleanedStep:
+def _parse(markdown: str) -> "Outline":
+    from contextui.core import outline  # It compiles many patterns, which listing plans need not wait for.
+
+    return outline.parse(markdown)
+
+
+def _cleaned(space: Workspace, step: "Step") -> _CleanedStep:
     values = step.as_issue() | {"status": step.status}
     return _CleanedStep(cleaning.clean(space, "issue", values), [_cleaned(space, child) for child in step.children])
 
@@ -131,7 +138,7 @@ def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
     body = cleaning.long_text(space, "plan", markdown.removeprefix("\ufeff"))
     if body is None:
         raise BadInput("The input holds no plan, so none was kept.")
-    document = outline.parse(body)
+    document = _parse(body)
     title = lead(body).removeprefix("Plan:").strip() or "Plan"
     given = cleaning.clean(space, "plan", {"title": title, "success_criteria": document.success_criteria})
     given |= {"body": body, "approved_in": derived_uid(source) if source else None}
@@ -148,7 +155,7 @@ def save_approved(space: Workspace, markdown: str, source: str) -> Plan | None:
     return loading.load(space, Plan, plan.uid) if plan.live else None
 
 
-def _earlier_version(space: Workspace, given: Fields, steps: Sequence[Step]) -> StoredPlan | None:
+def _earlier_version(space: Workspace, given: Fields, steps: Sequence["Step"]) -> StoredPlan | None:
     """Return the unfinished plan that a newly approved plan repeats or revises, if any.
 
     A revision must match in at least two of source, title and steps. One is not enough, since clients reuse a file for
@@ -182,14 +189,14 @@ class _StepWriter:
         self._unplaced = list(issue_trees.load(space, [plan])[0].walk())[1:]
         self._removed_by_hand = earlier_titles - {fold(node.title) for node in self._unplaced}
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence["Step"]) -> None:
         self._place(steps, None)
         for node in reversed(self._unplaced):  # Children first.
             is_untouched = node.status == "open" and not constraints.pointing_to(self._space.store, "parent", node.uid)
             if is_untouched and fold(node.title) in self._earlier_titles:
                 deletion.soft_delete(self._space, self._action, [node.uid])
 
-    def _place(self, steps: Sequence[Step], parent: str | None) -> None:
+    def _place(self, steps: Sequence["Step"], parent: str | None) -> None:
         for position, step in enumerate(steps, 1):
             title, values = step.short_title, cleaning.clean(self._space, "issue", step.as_issue())
             values |= {"plan": self._plan, "parent": parent, "position": float(position)}
@@ -204,10 +211,10 @@ class _StepWriter:
 
 
 def _titles_in(plan: StoredRecord) -> set[str]:
-    return set(_titles(outline.parse(plan.body).steps))
+    return set(_titles(_parse(plan.body).steps))
 
 
-def _titles(steps: Sequence[Step]) -> Iterator[str]:
+def _titles(steps: Sequence["Step"]) -> Iterator[str]:
     for step in steps:
         yield fold(step.short_title)
         yield from _titles(step.children)

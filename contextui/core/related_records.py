@@ -1,11 +1,9 @@
 """Lists the records that a record refers to, and those that refer to it."""
 
-from dataclasses import dataclass
-
 from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
-from contextui.model.items import Item
+from contextui.model.items import Frozen, Item
 from contextui.store import record_queries, records
 
 _MAX_INCOMING = 50
@@ -32,8 +30,7 @@ _LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(Frozen):
     """A related record, and how it is related."""
 
     relation: str

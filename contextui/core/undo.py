@@ -11,7 +11,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, Conflict, Message, NextStep, NotFound
 from contextui.model.records import Fields, StoredRecord, merged
 from contextui.model.vocabulary import ISSUE_LINKS
-from contextui.store import history_queries, import_undo, journal, merge, record_queries, records, replay
+from contextui.store import history_queries, journal, merge, record_queries, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.store.operations import LOCAL
@@ -114,6 +114,8 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
 
     Undoing a local deletion needs no work here, because the journal drops a reverted local change by itself.
     """
+    from contextui.store import import_undo
+
     store = space.store
     if arrivals:
         _undo_import(space, action, uid)
@@ -129,6 +131,8 @@ def _revert_local(space: Workspace, action: Transaction, uid: str, arrivals: int
 
 def _undo_import(space: Workspace, action: Transaction, mark: str) -> None:
     """Remove the operations that the journal import `mark` added. Raises `Conflict` if later changes depend on them."""
+    from contextui.store import import_undo
+
     planned = import_undo.plan(space.store, space.project, mark)
     for uid, entries in planned.histories.items():
         for name in sorted(planned.later_changes(uid), key=_reporting_order):

@@ -5,7 +5,6 @@ A period of work is a session or, outside a session, one run of an agent. Nothin
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
@@ -13,6 +12,7 @@ from contextui.clock import DAY, HOUR, ago, to_datetime
 from contextui.core import scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
+from contextui.model.items import Frozen
 from contextui.store import usage_queries
 from contextui.store.usage_queries import NoteUsage
 from contextui.text import counted
@@ -24,8 +24,7 @@ TIERS = (*_TIER_AGES, "dormant")
 WEIGHTS = usage_queries.WEIGHTS
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(Frozen):
     """How much a note is used: its tier, and a score with the reasons for it."""
 
     tier: str
@@ -42,8 +41,7 @@ class Value:
         return f"{self.tier} · value {self.value}: {', '.join(self.value_reasons)}"
 
 
-@dataclass(frozen=True)
-class ReadFirst:
+class ReadFirst(Frozen):
     """`count` is how many of the `total` sessions and agent runs read memory before their first write."""
 
     count: int

@@ -11,16 +11,21 @@ SPREAD = {"spread": True}
 """Field metadata that makes `to_json` put the field's own fields at the top level of the result."""
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
-    """A base for frozen dataclasses that share their methods. Generating them for each class slows start-up."""
+    """A base for frozen dataclasses that share their methods. Generating them for each class slows start-up.
+
+    Its fields cannot have defaults.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
     def __init_subclass__(cls) -> None:
-        dataclass(init=False, repr=False, eq=False, kw_only=True)(cls)
+        dataclass(init=False, repr=False, eq=False)(cls)
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, *in_order: Any, **values: Any) -> None:
+        if in_order:
+            values.update(zip(self.__dataclass_fields__, in_order, strict=False))
         if wrong := values.keys() ^ self.__dataclass_fields__.keys():
             raise TypeError(f"{type(self).__name__} lacks, or does not take: {', '.join(sorted(wrong))}")
         vars(self).update(values)
@@ -30,6 +35,9 @@ class Frozen:
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name) for name in self.__dataclass_fields__))
 
     def __repr__(self) -> str:
         shown = (f"{part.name}={getattr(self, part.name)!r}" for part in fields(self) if part.repr)

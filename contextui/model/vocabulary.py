@@ -74,5 +74,8 @@ Progress = Callable[[str, int, int], None]
 """A callback that receives the name of a stage, how many items are done, and how many there are."""
 
 
+DETACHED = "HEAD"
+"""The branch that a checkpoint file names if it was made with a detached HEAD."""
+
 GIT_STATUS_LABEL = "Git status: "
 """Starts the remarks of a checkpoint that was imported from SaveContext with a git status."""

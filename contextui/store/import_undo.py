@@ -18,9 +18,6 @@ from contextui.store.merge import Entry
 from contextui.store.models import Change, Link, Local, Operation, Record, Repair, SetAside, Summary, TextConflict, each
 from contextui.store.operations import LOCAL
 
-DEDUPLICATE_VERB = "note.unite"
-"""The verb of the operations with which an import merges duplicate notes. Their changes are undone with the import."""
-
 _BUILDS_ON_IMPORT = "it builds on an import that was undone"
 
 
@@ -71,7 +68,7 @@ def plan(store: Store, project: str, mark: str) -> ImportUndo:
                 break
             if sequence == last[stream]:  # A stream has no gaps, so only its end can go.
                 removed[uid], last[stream] = n, sequence - 1
-            elif verb == DEDUPLICATE_VERB:
+            elif verb == journal.DEDUPLICATE_VERB:
                 deduplications.add(uid)
     changed = store.column(Change.select(Change.record).distinct().where(Change.operation.in_(each(removed))))
     histories = replay.histories(store, changed)

@@ -22,6 +22,9 @@ from contextui.store.models import Operation, each
 from contextui.store.operations import COLUMNS, FORMAT, LOCAL
 from contextui.store.purge_rules import KEPT_FIELDS
 
+DEDUPLICATE_VERB = "note.unite"
+"""The verb of the operations with which an import merges duplicate notes. Their changes are undone with the import."""
+
 INSERT_OPERATION = (
     f"INSERT INTO operation (project, {', '.join(map(json.dumps, COLUMNS))}) VALUES (?{', ?' * len(COLUMNS)})"
 )

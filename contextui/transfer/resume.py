@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.core import checkpoints
-from contextui.core.checkpoint_files import DETACHED, FOLDER
+from contextui.core.checkpoint_files import FOLDER
 from contextui.core.checkpoints import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.git import worktree
 from contextui.model.records import StoredCheckpoint, StoredRecord
+from contextui.model.vocabulary import DETACHED
 from contextui.store import records
 from contextui.text import fold, quoted
 from contextui.transfer.sources import Source, encodable
