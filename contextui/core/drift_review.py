@@ -87,7 +87,10 @@ def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
 
 
 def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
-    """Mark notes as still true of the code that they cite. Earlier versions stay accepted too, for other worktrees."""
+    """Mark notes as still true of the code that they cite.
+
+    Earlier versions of the cited code stay accepted too, since other worktrees may still have them.
+    """
     uids = [note.uid for note in references.resolve_all(space, targets, "note")]
     originals: cited_files.Originals = {}
     differing = [verdict for verdict in check(space, uids, thorough=True) if verdict.change]

@@ -49,7 +49,7 @@ def bind(space: Workspace, text: str | Query = "") -> Filter:
 
 
 class _Facts:
-    """Implements `filter_queries.Facts`."""
+    """Computes the values that filters need and SQL cannot provide, such as which notes have drifted."""
 
     def __init__(self, space: Workspace) -> None:
         self._space = space

@@ -89,7 +89,8 @@ def delete(space: Workspace, reference: str, *, everywhere: bool = False) -> Pro
 def delete_contents(space: Workspace, *, everywhere: bool = False) -> Counter[str]:
     """Delete the project's notes, threads, plans and issues, and return how many there were of each type.
 
-    Sessions are counted too, but are not deleted. Notes in a session's scope, and all checkpoints, are also kept.
+    Unless `everywhere` is set, the deletion stays in this store and the project stops syncing. Sessions are detached
+    from the project and counted, but not deleted. Their own notes, and all checkpoints, are also kept.
     """
     with space.action("project.delete") as action:
         action.kind = "edit" if everywhere else "local"

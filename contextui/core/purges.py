@@ -145,7 +145,7 @@ def _moved_originals(space: Workspace, state: StoredRecord) -> list[StoredRecord
 
 
 def _purging_in(space: Workspace, action: Transaction, project: str) -> AbstractContextManager[Transaction]:
-    """Return a transaction in the given project's journal, since a change syncs only to that project's remotes."""
+    """Return a transaction in the journal of `project`, so that the purge reaches that project's remotes."""
     if project == action.origin.project:
         return nullcontext(action)
     return journal.transaction(space.store, action.origin._replace(project=project), purge_rules.VERB)

@@ -96,7 +96,7 @@ def _spans(text: str) -> list[Span]:
 def _apply_rules(text: str, searched: str, rules: dict[str, Rule]) -> Iterator[Span]:
     """Yield the spans that the rules find in `text`.
 
-    Triggers are looked for in `searched`, which is `text` itself or a lower-case copy of the same length.
+    A rule runs only if its trigger substring is in `searched`: `text` itself, or a lower-case copy of the same length.
     """
     for trigger in filter(searched.__contains__, rules):
         position = searched.find(trigger)

@@ -1,4 +1,4 @@
-"""Backlog.md's folder of tasks, drafts, milestones, decisions and documents."""
+"""Importing Backlog.md's folder of tasks, drafts, milestones, decisions and documents."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

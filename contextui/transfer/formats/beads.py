@@ -1,4 +1,4 @@
-"""The issues and memories in beads' `.beads/issues.jsonl`, from any of its versions."""
+"""Importing the issues and memories in beads' `.beads/issues.jsonl`, from any of its versions."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Checkpoint files in Markdown, as written by the autodev protocol, by gstack, by contextui or by hand."""
+"""Importing Markdown checkpoint files, such as those in `.autodev/checkpoints`, gstack's and contextui's own."""
 
 import os
 import re

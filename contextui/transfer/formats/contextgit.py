@@ -1,4 +1,4 @@
-"""ContextGit's `.contextgit/context.db`, or the older database in the home folder that its `config.json` names."""
+"""Importing ContextGit's `.contextgit/context.db`, or the older database that its `config.json` names."""
 
 import re
 from collections import Counter

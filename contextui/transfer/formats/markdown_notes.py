@@ -1,4 +1,4 @@
-"""A folder of Markdown notes with optional front matter, such as basic-memory's or Claude Code's."""
+"""Importing a folder of Markdown notes with optional front matter, such as basic-memory's or Claude Code's."""
 
 import json
 import os

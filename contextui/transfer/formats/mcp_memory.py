@@ -1,4 +1,4 @@
-"""The MCP reference memory server's knowledge graph: entities and relations as JSON Lines."""
+"""Importing the MCP reference memory server's knowledge graph: entities and relations as JSON Lines."""
 
 import json
 import re

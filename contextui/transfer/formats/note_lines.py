@@ -1,4 +1,4 @@
-"""Notes as JSON Lines, one note a line, for saving many at once."""
+"""Reading notes as JSON Lines, one note a line, for saving many at once."""
 
 import dataclasses
 from collections.abc import Iterator

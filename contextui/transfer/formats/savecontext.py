@@ -1,4 +1,4 @@
-"""SaveContext's database, which holds all projects. Both of its backends write the same format."""
+"""Importing SaveContext's database, which holds all projects. Both of its backends write the same format."""
 
 import json
 import os
