@@ -13,8 +13,9 @@ from benchmarks.bench import Bench, Site, contextui, python
 from benchmarks.corpus import write_lines
 from benchmarks.results import Result
 from contextui.actions import briefing
-from contextui.core import drift, notes
+from contextui.core import drift, loading, notes
 from contextui.core.workspace import Workspace
+from contextui.model.items import Note
 
 _PROJECT = Path(__file__).parents[1]
 _CITED_AGAIN_EVERY = 10
@@ -30,7 +31,7 @@ def measure(bench: Bench) -> Iterator[Result]:
 
 
 def replay(bench: Bench) -> Iterator[Result]:
-    """Every so many commits, each function that no standing note describes gets one. All are judged at every commit."""
+    """Replay the history, and judge every note at every commit. Now and then, each uncited function gets a note."""
     site = Site(bench.scratch / "replayed", bench.scratch / "replayed-store")
     subprocess.run(["git", "clone", "--quiet", _PROJECT, site.repository], check=True)
     commits = site.run(["git", "rev-list", "--reverse", "--first-parent", "HEAD"]).split()
@@ -47,7 +48,7 @@ def replay(bench: Bench) -> Iterator[Result]:
         with closing(space.store):
             flagged = drift.drifted(space)
             for uid, (function, text) in cited.items():
-                outcome = _outcome(site, function, text, present.get(function, ("", ""))[1], uid in flagged)
+                outcome = _outcome(space, uid, function, text, present.get(function, ("", ""))[1], uid in flagged)
                 counts[outcome] += 1
                 ever.setdefault(outcome, set()).add(uid)
             if number % _CITED_AGAIN_EVERY == 0:
@@ -66,18 +67,28 @@ def replay(bench: Bench) -> Iterator[Result]:
     yield Result(f"Drift, missed changes: {scale}", counts["missed"], 0, "verdicts", detail)
 
 
-def _outcome(site: Site, function: Function, then: str, now: str, is_flagged: bool) -> str:
-    """A function that has gained a decorator or a last line, or moved to another class, still has the cited lines."""
+def _outcome(space: Workspace, note: str, function: Function, then: str, now: str, is_flagged: bool) -> str:
+    """Judge a note's flag against its function's source, `then` and `now`.
+
+    A function that has gained a decorator or a last line, or moved to another class, still has the cited lines. So does
+    one that moved to another file, provided that the note's citation has followed it there.
+    """
     if then == now:
         return "false" if is_flagged else "rightly quiet"
     if is_flagged:
         return "rightly flagged"
-    file = site.repository / function[0]
-    return "with its lines intact" if file.is_file() and f"\n{then}\n" in f"\n{file.read_text()}" else "missed"
+
+    def has_lines(path: str) -> bool:
+        file = space.root / path
+        return file.is_file() and f"\n{then}\n" in f"\n{file.read_text()}"
+
+    if has_lines(function[0]) or has_lines(loading.load(space, Note, note).files[0].partition(":")[0]):
+        return "with its lines intact"
+    return "missed"
 
 
 def _functions(root: Path) -> dict[Function, tuple[str, str]]:
-    """Each with its citation and its source."""
+    """Return each function's citation and source."""
     return {
         (path, name): (f"{path}:{first}-{last}", text)
         for file in sorted(root.glob("contextui/**/*.py"))
