@@ -2,7 +2,7 @@
 
 A verdict is the result of checking one citation in one worktree. It is cached together with a stamp: the times, sizes
 and inodes of the files that it depends on. A check therefore costs one `stat` for each cited file, and only files that
-were touched are read (see `cited_files`).
+were touched are read (see `drift_analysis`).
 """
 
 import json
@@ -79,11 +79,11 @@ def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int
 
 def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_Stamps") -> list[Verdict]:
     """Return new verdicts in place of outdated ones, and cache them unless the store is busy."""
-    from contextui.core import cited_files
+    from contextui.core import drift_analysis
 
-    cases = [cited_files.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
+    cases = [drift_analysis.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
     fresh = []
-    for (old, value), result in zip(outdated, cited_files.analyse(space, cases, stamps.of), strict=True):
+    for (old, value), result in zip(outdated, drift_analysis.analyse(space, cases, stamps.of), strict=True):
         if result:
             (path, span, change), watched = result
             first, last = span or (None, None)
