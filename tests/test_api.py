@@ -7,6 +7,7 @@ from typing import get_args, get_type_hints
 import pytest
 
 import contextui
+from contextui.model.items import Frozen
 from tests.cli.shell import Shell
 from tests.support import Memory, commit, git
 
@@ -172,3 +173,14 @@ def test_context_branches(memory):
 def test_a_checkpoint_becomes_a_file(memory, repo):
     path = memory.export_checkpoint(memory.create_checkpoint("Half way", remaining=["Refunds"]))
     assert path.is_relative_to(repo) and "Refunds" in path.read_text()
+
+
+@pytest.mark.parametrize(("in_order", "named"), [((1, 2, 3), {}), ((1, 2), {"first": 3}), ((1,), {})])
+def test_a_result_type_refuses_surplus_repeated_and_missing_values(in_order, named):
+    class Pair(Frozen):
+        first: int
+        second: int
+
+    assert Pair(1, second=2) == Pair(1, 2)
+    with pytest.raises(TypeError):
+        Pair(*in_order, **named)

@@ -147,9 +147,9 @@ def content_fields(notes: Collection[StoredRecord]) -> Fields:
 
 def load_and_export(space: Workspace, created: StoredRecord) -> Checkpoint:
     """Load a new checkpoint, and write its file if the settings ask for one. Call this after its action has ended."""
-    checkpoint = loading.load(space, Checkpoint, created.uid)
     from contextui.core import checkpoint_files
 
+    checkpoint = loading.load(space, Checkpoint, created.uid)
     checkpoint_files.export_if_wanted(space, checkpoint)
     return checkpoint
 

@@ -25,7 +25,10 @@ class Frozen:
 
     def __init__(self, *in_order: Any, **values: Any) -> None:
         if in_order:
+            given = len(in_order) + len(values)
             values.update(zip(self.__dataclass_fields__, in_order, strict=False))
+            if len(values) < given:
+                raise TypeError(f"{type(self).__name__} got too many values, or two for one field")
         if wrong := values.keys() ^ self.__dataclass_fields__.keys():
             raise TypeError(f"{type(self).__name__} lacks, or does not take: {', '.join(sorted(wrong))}")
         vars(self).update(values)

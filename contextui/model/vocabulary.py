@@ -75,7 +75,7 @@ Progress = Callable[[str, int, int], None]
 
 
 DETACHED = "HEAD"
-"""The branch that a checkpoint file names if it was made with a detached HEAD."""
+"""The branch name that checkpoint files use for a detached HEAD. Git does not allow a branch with this name."""
 
 GIT_STATUS_LABEL = "Git status: "
 """Starts the remarks of a checkpoint that was imported from SaveContext with a git status."""
