@@ -98,6 +98,7 @@ class Memory:
             self.notices = [str(notice) for notice in space.notices.take() + lost_claims]
 
     supersede = _method(notes.supersede)
+    supersede_all = _method(notes.supersede_all)
     prune = _method(notes.prune)
     delete = _method(records.delete)
     undelete = _method(records.undelete)

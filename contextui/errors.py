@@ -47,6 +47,7 @@ ActionName = Literal[
     "serve",
     "session.list",
     "session.start",
+    "supersede",
     "sync",
     "undelete",
     "undo",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_reference, as_references
+from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_references
 from contextui.core import cleaning, loading, notes
 from contextui.core.notes import Saved, listing
 from contextui.core.workspace import Workspace
@@ -76,7 +76,12 @@ def save_from_file(space: Workspace, path: str, *, with_notes: bool = False) -> 
 
 def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:
     """Mark `old` as replaced by `new`; with None, as current again."""
-    return notes.supersede(space, as_reference(old), as_optional_reference(new))
+    return supersede_all(space, [old], new)[0]
+
+
+def supersede_all(space: Workspace, old: Refs, new: Ref | None) -> list[Note]:
+    """Mark several notes as replaced by `new`, in one undo step; with None, as current again."""
+    return notes.supersede(space, as_references(old), as_optional_reference(new))
 
 
 def prune(space: Workspace, *, dry_run: bool = False) -> list[Note]:

@@ -47,7 +47,7 @@ def save_entry(
                 f"This new note is hidden behind the older {quoted(superseded_by)}. If you meant the reverse, "
                 "save it again without superseded_by, and give that to the older one."
             )
-        return notes.supersede(space, saved.note.uid, successor.uid)
+        return notes.supersede(space, [saved.note.uid], successor.uid)[0]
 
 
 def find_entry(space: Workspace, namespace: Namespace, reference: str) -> Note | None:

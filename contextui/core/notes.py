@@ -124,13 +124,20 @@ def listing(space: Workspace, filter: str | Query = "") -> Listing[Note]:
     return Listing(space, Note, filters.bind(space, filter).uids("note"))
 
 
-def supersede(space: Workspace, old: str, new: str | None) -> Note:
-    """Mark `old` as replaced by `new`, or as current again if `new` is None."""
+def supersede(space: Workspace, old: Sequence[str], new: str | None) -> list[Note]:
+    """Mark the `old` notes as replaced by `new`, or as current again if `new` is None."""
     with space.action("supersede") as action:
-        note = references.resolve(space, old, "note")
-        successor = references.resolve(space, new, "note").uid if new is not None else None
-        constraints.check(space.store, action.update(note.uid, {"superseded_by": successor}))
-    return loading.load(space, Note, note.uid)
+        replaced = StoredNote.among(references.resolve_all(space, old, "note"))
+        if new is None:
+            for note in replaced:
+                action.update(note.uid, {"superseded_by": None})
+                for successor in records.linking_to(space.store, scopes.REPLACES, note.uid):
+                    action.update(successor.uid, {f"{scopes.REPLACES}:{note.uid}": None})
+        else:
+            successor = StoredNote.of(references.resolve(space, new, "note"))
+            is_on_branch = any(owner.record == "branch" for owner in scopes.owners(space, [successor]).values())
+            _replace(space, action, replaced, successor, is_on_branch)
+    return loading.load_all(space, Note, (note.uid for note in replaced))
 
 
 def prunable(space: Workspace) -> Listing[Note]:
@@ -176,16 +183,21 @@ def _write(
         constraints.check(space.store, note)
     else:
         note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
-    for other in replaced:
-        if is_on_branch and note.scope != other.scope:
-            action.update(note.uid, {f"{scopes.REPLACES}:{other.uid}": True})
-        else:
-            constraints.check(space.store, action.update(other.uid, {"superseded_by": note.uid}))
+    _replace(space, action, replaced, note, is_on_branch)
     if alone:
         if old and not is_copy:
             _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
         _report_shadowing(space, action, note, with_key)
     return note, old is None or is_copy
+
+
+def _replace(space: Workspace, action: Transaction, old: list[StoredNote], new: StoredNote, is_on_branch: bool) -> None:
+    """Supersede the `old` notes. A note on a context branch replaces outside notes only there, until the merge."""
+    for note in old:
+        if is_on_branch and new.scope != note.scope:
+            action.update(new.uid, {f"{scopes.REPLACES}:{note.uid}": True})
+        else:
+            constraints.check(space.store, action.update(note.uid, {"superseded_by": new.uid}))
 
 
 def _existing_note(

@@ -24,10 +24,14 @@ TOOL_CALLS: dict[ActionName, str] = {
     "search": "search(query=...)",
     "session.list": 'list(what="sessions")',
     "session.start": 'session(action="start", name=...)',
+    "supersede": 'edit(ids=["{}"], superseded_by="{}")',
     "undelete": 'edit(action="undelete", ids=["{}"])',
     "undo": "undo()",
 }
-"""The tool call for each action that has one. Each `{}` takes the action's next argument."""
+"""The tool call for each action that has one.
+
+Each `{}` takes the action's next argument. If the first is in a list, it also takes any surplus arguments.
+"""
 
 _PARAMETERS = {"add": "add_tags", "remove": "remove_tags", "remaining": "`remaining`"}
 """The tool parameter for each option that has one."""
@@ -64,7 +68,9 @@ def _as_tool_call(named: Action | Option) -> str:
     # The table has no place for a flag, as in `search --deep`, and no call for `undelete` without an id.
     if call is None or None in values or len(values) < call.count("{}"):
         return _as_shell_command(named)
-    return f"`{call.format(*values)}`"
+    listed = len(values) - call.count("{}") + 1 if call.partition("{}")[0].endswith('["') else 1
+    first = '", "'.join(map(str, values[:listed]))
+    return f"`{call.format(first, *values[listed:])}`"
 
 
 def _as_shell_command(named: Action | Option) -> str:

@@ -242,3 +242,12 @@ def test_showing_many_ids_takes_no_query_for_each(cli, monkeypatch, form):
     shown = cli.text(f"{form} show", *ids)
     assert all(one in shown for one in ids)
     assert 0 < len(queries) < 40
+
+
+def test_one_command_supersedes_several_notes(cli):
+    one, two, new = (cli("save", f"Port {number}")["id"] for number in (80, 81, 82))
+    assert cli.text("supersede", one, two, new).count("Superseded note") == 2
+    assert [note["id"] for note in cli("list")["items"]] == [new]
+    cli("undo")
+    assert "cycle" in cli.fails(4, "supersede", one, new, new)
+    assert cli("list")["total"] == 3

@@ -111,3 +111,8 @@ def test_the_users_text_is_never_reworded():
     text = "Replaced {0} {} “Run `contextui log`” and `contextui log`."
     assert for_agent(text) == text
     assert for_agent(Message(text, NextStep(" See {}.", text))) == f"{text} See {text}."
+
+
+def test_a_list_in_a_tool_call_takes_several_arguments():
+    step = Message(NextStep("{}", Action("supersede", "a1", "b2", "c3")))
+    assert (step, for_agent(step)) == ("`contextui supersede a1 b2 c3`", '`edit(ids=["a1", "b2"], superseded_by="c3")`')

@@ -206,3 +206,15 @@ async def test_compacting_wrapping_up_and_handing_off_checkpoint_and_name_tools(
         assert (checkpoint_named(memory, "schema").remaining, len(memory.claims())) == (["Review"], 1)
         assert "Migrate" in await call("session", action="handoff", summary="Reviewed", remaining=["Migrate"])
     assert "Reviewed" in titles(memory.notes("tag:handoff")) and not memory.claims()
+
+
+async def test_edit_supersedes_several_notes_in_one_step(memory):
+    one, two, new = memory.save("Port 80"), memory.save("Port 81"), memory.save("Port 82")
+    async with in_memory(memory) as call:
+        reply = await call("edit", ids=[one.id, two.id], superseded_by=new.id)
+        assert reply.count("Superseded note") == 2 and titles(memory.notes()) == ["Port 82"]
+        await call("undo")
+        assert len(memory.notes()) == 3
+        await call("edit", ids=[one.id], superseded_by=new.id)
+        assert "Reinstated" in await call("edit", ids=[one.id], superseded_by="")
+    assert len(memory.notes()) == 3

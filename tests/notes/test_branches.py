@@ -219,3 +219,11 @@ def test_the_past_of_the_trunk_is_not_told_as_the_experiment_saw_it(memory, side
 def test_a_shadow_is_a_new_note_and_hidden_notes_are_in_no_count(memory, side):
     assert notes.save(side.space, "Cache in Redis", key="cache").created and "Replaced" not in str(side.take_notices())
     assert [sum(where.stats().by_tier.values()) for where in (memory, side)] == [1, 1]
+
+
+def test_superseding_by_a_branchs_note_holds_only_on_that_branch(memory, side):
+    old, new = keyed(memory), side.save("Cache in Redis")
+    side.supersede(old, new)
+    assert (seen(side), seen(memory)) == (["Cache in Redis"], ["Cache in SQLite"])
+    side.supersede(old, None)
+    assert titles(side.notes()) == ["Cache in Redis", "Cache in SQLite"]

@@ -92,18 +92,19 @@ def list_notes(call: Call, filter: str) -> None:
 
 
 @command()
-@click.argument("old", type=NOTE)
-@click.argument("new", type=NOTE, required=False)
-@click.option("--clear", is_flag=True, help="Make OLD current again.")
-def supersede(call: Call, old: str, new: str | None, clear: bool) -> None:
-    """Mark a note as replaced by another.
+@click.argument("first", metavar="OLD...", type=NOTE)
+@click.argument("rest", metavar="[NEW]", type=NOTE, nargs=-1)
+@click.option("--clear", is_flag=True, help="Make one OLD note current again.")
+def supersede(call: Call, first: str, rest: tuple[str, ...], clear: bool) -> None:
+    """Mark notes as replaced by the last one named.
 
-    $ contextui supersede fixed-delay webhook-retry
+    $ contextui supersede fixed-delay no-retry webhook-retry
     """
-    if clear == (new is not None):
+    if clear == bool(rest):
         raise BadInput("Name the note that replaces it, or give --clear to make it current again.")
-    note = notes.supersede(call.space, old, new)
-    rows.reply_changed(call, "Reinstated" if clear else "Superseded", note)
+    old = [first, *rest[:-1]]
+    replaced = notes.supersede_all(call.space, old, None if clear else rest[-1])
+    rows.reply_all_changed(call, "Reinstated" if clear else "Superseded", replaced, old)
 
 
 @command()

@@ -68,8 +68,14 @@ def _update(
     add_tags: Sequence[str] = (),
     remove_tags: Sequence[str] = (),
     add_suggested_tags: bool = False,
+    superseded_by: str | None = None,
     **values: Any,
 ) -> str:
+    if superseded_by is not None:
+        if values or append or add_tags or remove_tags or add_suggested_tags:
+            raise BadInput("superseded_by takes only ids, so nothing was done. Make other changes in another call.")
+        replaced = notes.supersede_all(space, ids, superseded_by or None)
+        return markdown.changed("Superseded" if superseded_by else "Reinstated", replaced)
     if not (values or append) and (add_tags or remove_tags or add_suggested_tags):
         tagged = records.tag(space, ids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
         return markdown.changed("Tagged", tagged)
@@ -119,6 +125,7 @@ EDIT = Tool(
         "type": text(),
         "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
         "deferred_until": text("Issue: a date, or e.g. 2w", clears=True),
+        "superseded_by": text("The note that replaces them", clears=True),
         "files": texts(),
         "add_tags": texts(),
         "remove_tags": texts(),
