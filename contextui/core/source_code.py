@@ -1,0 +1,157 @@
+"""A source file as tokens and symbols. Two versions have equal tokens if only formatting and comments differ."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import groupby
+from operator import attrgetter
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from contextui.core.source_blocks import DEDENT, INDENT, nest_python, nest_yaml
+from contextui.core.source_formatting import remove_formatting
+from contextui.core.source_languages import OTHER, PYTHON, YAML, language_of
+from contextui.core.source_scanner import Node, Scanner
+from contextui.core.source_symbols import Symbol, find_symbols
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+__all__ = ["Source", "Symbol", "Token", "parse"]
+
+# Some Pygments lexers take quadratic time, so larger files and those with longer lines are compared by words.
+MAX_LEXED_SIZE = 200_000
+MAX_LEXED_LINE = 2_000
+
+_PROSE_LEXERS = frozenset(("Text only", "Markdown", "reStructuredText", "Org Mode", "TeX"))
+_IDENTIFIER = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*")
+_EXPANSION = re.compile(r"[$`]|#\{|\\[^'\"]")
+_line_of = attrgetter("line")
+
+
+class Token(NamedTuple):
+    """A name, number, operator or bracket, a word of a string, or the start or end of an indented block."""
+
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """The tokens and declarations of a file. Lines count from 1, and ranges include both ends."""
+
+    tokens: Sequence[Token]
+    symbols: list[Symbol]
+
+    def between(self, first: int, last: int) -> tuple[str, ...]:
+        """Return the text of the tokens on a range of lines, whatever the depth of the blocks around them."""
+        tokens = self.tokens
+        start, end = bisect_left(tokens, first, key=_line_of), bisect_right(tokens, last, key=_line_of)
+        while start < end and tokens[start].text in (INDENT, DEDENT):
+            start += 1
+        while start < end and tokens[end - 1].text in (INDENT, DEDENT):
+            end -= 1
+        return tuple(token.text for token in tokens[start:end])
+
+    def find(self, name: str) -> list[Symbol]:
+        """Return the symbols with a dotted name, or else those whose name ends with it, or that it ends with."""
+        return (
+            [symbol for symbol in self.symbols if symbol.name == name]
+            or [symbol for symbol in self.symbols if symbol.name.endswith(f".{name}")]
+            or [symbol for symbol in self.symbols if name.endswith(f".{symbol.name}")]
+        )
+
+    def enclosing(self, line: int) -> Symbol | None:
+        """Return the innermost symbol that includes a line."""
+        return next((symbol for symbol in reversed(self.symbols) if symbol.first <= line <= symbol.last), None)
+
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
+        """The names in the code and in its strings, but not those in comments or docstrings."""
+        return frozenset(_IDENTIFIER.findall(" ".join({token.text for token in self.tokens})))
+
+
+def parse(path: str, text: str) -> Source:
+    """Read a file in the language that its name implies. Prose and unknown files are split into words."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    language = language_of(path)
+    scanner = Scanner(language)
+    if language not in (OTHER, YAML):
+        scanner.read(f"{text}\n")
+    elif lexer := _is_lexable(text) and _lexer(PurePosixPath(path).name):
+        _read_lexed(scanner, lexer, f"{text}\n")
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        return Source([Token(word, number) for number, line in lines for word in line.split()], [])
+    root = scanner.finish()
+    if language is PYTHON:
+        nest_python(root)
+    elif language is YAML:
+        nest_yaml(root)
+    symbols = find_symbols(root, language)
+    remove_formatting(root, language)
+    return Source(list(_flatten(root)), symbols)
+
+
+def _flatten(root: Node) -> Iterator[Token]:
+    pending = [(root, iter(root.children))]
+    while pending:
+        parent, children = pending[-1]
+        for node in children:
+            if node.text:
+                yield Token(node.text, node.line)
+            if node.children or node.closer:
+                pending.append((node, iter(node.children)))
+                break
+        else:
+            pending.pop()
+            if parent.closer:
+                yield Token(parent.closer, parent.last)
+
+
+def _is_lexable(text: str) -> bool:
+    return len(text) <= MAX_LEXED_SIZE and max(map(len, text.split("\n"))) <= MAX_LEXED_LINE
+
+
+@lru_cache(maxsize=256)
+def _lexer(name: str) -> "Lexer | None":
+    """Return Pygments' lexer for a file name. Plugins are ignored, since other machines may not have them."""
+    from fnmatch import fnmatchcase
+
+    from pygments.lexers import get_all_lexers, get_lexer_by_name
+
+    matches = [
+        get_lexer_by_name(aliases[0])
+        for _, aliases, patterns, _ in get_all_lexers(plugins=False)
+        if aliases and any(fnmatchcase(name, pattern) for pattern in patterns)
+    ]
+    lexer = max(matches, key=attrgetter("priority"), default=None)
+    return None if lexer is None or lexer.name in _PROSE_LEXERS else lexer
+
+
+def _read_lexed(scanner: Scanner, lexer: "Lexer", text: str) -> None:
+    """Scan a file, relying on Pygments only to say where its comments and strings are."""
+    from pygments.token import Comment, String
+
+    def role(token: tuple[int, tuple[str, ...], str]) -> str:
+        kind = token[1]
+        if kind in String.Doc or (kind in Comment and kind not in (Comment.Preproc, Comment.PreprocFile)):
+            return "comment"
+        return "string" if kind in String and kind not in String.Symbol else "code"
+
+    code = ""
+    for kind, tokens in groupby(lexer.get_tokens_unprocessed(text), role):
+        part = "".join(token[2] for token in tokens)
+        if kind != "string":
+            code += part if kind == "code" else "\n" * part.count("\n") or " "
+            continue
+        scanner.read(code)
+        code = ""
+        if len(part) > 1 and part[0] == part[-1] and part[0] in "'\"":
+            # In shells, Ruby and PHP, the quotes decide whether variables and escapes are expanded.
+            scanner.add_string(part[0] if _EXPANSION.search(part) else '"', part[1:-1])
+        else:
+            scanner.add_string('"', part)
+    scanner.read(code)
