@@ -7,6 +7,7 @@ from contextui.actions.arguments import check_page
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
+from contextui.model.filters import Query
 from contextui.model.vocabulary import SEARCH_MODES, Progress, choose
 from contextui.recall import search as engine
 from contextui.recall import semantic_search
@@ -29,7 +30,7 @@ class IndexResult(NamedTuple):
 
 def search(
     space: Workspace,
-    text: str,
+    text: str | Query,
     *,
     mode: str = "hybrid",
     threshold: float | None = None,

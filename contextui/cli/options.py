@@ -64,7 +64,17 @@ class Json(Text):
 
 
 class Query(Text):
-    """A filter or search text. Any text is valid, and a leading `-` negates a term."""
+    """A filter or search text. Any text is valid, even with a leading `-`. A command gets it as one string."""
+
+    @staticmethod
+    def joined(call: Call, given: str | tuple[str, ...]) -> str:
+        """Return the filter that one or more arguments make up."""
+        arguments = [given] if isinstance(given, str) else given
+        if not any(":" in argument and " " in argument for argument in arguments):
+            return " ".join(arguments)
+        from contextui.actions.filters import from_arguments
+
+        return from_arguments(call.space, arguments)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         return super().convert(value.encode(errors="replace").decode(), param, ctx)
@@ -216,4 +226,4 @@ def paged(command: F) -> F:
 
 def filtered(command: F) -> F:
     """Add a filter, which may be one argument or several."""
-    return click.argument("filter", nargs=-1, type=FILTER, callback=lambda _, __, words: " ".join(words))(command)
+    return click.argument("filter", nargs=-1, type=FILTER)(command)

@@ -67,6 +67,9 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         ctx.obj.output.as_json = ctx.obj.as_json
+        for param in self.params:
+            if isinstance(param.type, Query) and param.name and ctx.params[param.name] is not None:
+                ctx.params[param.name] = Query.joined(ctx.obj, ctx.params[param.name])
         return self.callback and self.callback(ctx.obj, **ctx.params)
 
     def reordered(self, ctx: click.Context, args: list[str]) -> list[str]:

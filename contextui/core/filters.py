@@ -18,6 +18,8 @@ from contextui.text import quoted
 
 _NAMED_TYPES: dict[str | None, str] = {"plan": "plan", "parent": "issue", "session": "session", "context": "branch"}
 """The filter fields whose value names a record, and that record's type."""
+NAMING_FIELDS = frozenset((*_NAMED_TYPES, "tag", "key", "id", "branch", "channel", "by", "file"))
+"""The filter fields that accept any value."""
 T = TypeVar("T")
 Keep = Callable[[Collection[str]], list[str]]
 """A function that takes uids and returns those whose records match."""
@@ -29,6 +31,11 @@ def read(space: Workspace, text: str | Query) -> Query:
     if isinstance(text, Query):
         return text
     parsed = filters.parse(text)
+    return checked(space, parsed._replace(hints=(*parsed.hints, *filters.unknown_fields(text))))
+
+
+def checked(space: Workspace, parsed: Query) -> Query:
+    """Refuse a filter that is too large, and leave a notice for each hint and each name that no record has."""
     if parsed.size > filters.MAX_VALUES:
         raise BadInput(
             f"A filter has at most {filters.MAX_VALUES:,} values. Use fewer, or a pattern such as key:pay-*."
@@ -46,6 +53,14 @@ def read(space: Workspace, text: str | Query) -> Query:
 def bind(space: Workspace, text: str | Query = "") -> Filter:
     """Read a filter, and return it in the form that the store's queries take."""
     return Filter(space, read(space, text), _Facts(space))
+
+
+def is_in_use(space: Workspace, term: Term) -> bool:
+    """Return whether a term names a record, or matches one in any project and any state."""
+    term = term._replace(values=term.values[: filters.MAX_TERMS])
+    if term.field in _NAMED_TYPES:
+        return any(filter_queries.is_record_name(space.store, reference) for reference in term.values)
+    return bind(space, Query()).matches_any(term)
 
 
 class _Facts:

@@ -4,10 +4,11 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from contextui.core import filters, loading
+from contextui.core import filters, loading, search_text
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import documents
+from contextui.model.filters import MAX_TERMS, Query
 from contextui.model.items import SPREAD, Item
 from contextui.model.vocabulary import SEARCH_MODES, choose
 from contextui.recall import semantic_search, word_search
@@ -77,7 +78,7 @@ class Results(NamedTuple):
 
 def search(
     space: Workspace,
-    text: str,
+    text: str | Query,
     *,
     limit: int | None = DEFAULT_LIMIT,
     offset: int = 0,
@@ -87,7 +88,7 @@ def search(
     deep: bool = False,
     load_model: bool = True,
 ) -> Results:
-    """Find records, best first. Filters and quoted phrases must all match; with filters alone, the newest come first.
+    """Find records, best first. `search_text` says what in the text must match. Filters alone list the newest first.
 
     A record that shares no word with `text` needs a cosine of at least `threshold`, whose default grows with the
     store's size. `deep` reranks the best hits, and needs `semantic_search.download_reranker` to have run. Without
@@ -96,19 +97,20 @@ def search(
     mode = choose("mode", mode, SEARCH_MODES)
     if threshold is not None and not 0 <= threshold <= 1:
         raise BadInput(f"A threshold is from 0 to 1, not {threshold}.")
-    wanted = filters.bind(space, text)
+    wanted = filters.bind(space, search_text.read(space, text, all_projects=all_projects))
     scope = Scope(wanted, all_projects=all_projects)
     texts = [term.values[0] for term in wanted.query.texts]
     if texts:
-        request = semantic_search.Request(" ".join(texts), scope, threshold, load_model, is_required=mode == "meaning")
-        by_words, by_meaning = _match(space, texts, request, mode)
+        opening = " ".join(texts[:MAX_TERMS])
+        request = semantic_search.Request(opening, scope, threshold, load_model, is_required=mode == "meaning")
+        by_words, by_meaning = _match(space, texts, request, mode, is_pasted=wanted.query.is_pasted)
         scores = _combined_scores(by_words, by_meaning)
     else:
         by_words, by_meaning = WordMatches({}, set(), []), None
         scores = dict.fromkeys(scope.newest_first() if wanted.query.terms else (), 0.0)
     replaced = {} if wanted.query.mentions("is", "superseded") else _move_scores_to_successors(space, scores)
     if deep:
-        scores |= semantic_search.rerank(space, " ".join(texts) if texts else None, scores, by_meaning)
+        scores |= semantic_search.rerank(space, opening if texts else None, scores, by_meaning)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     hits = [
         Hit(
@@ -124,14 +126,15 @@ def search(
 
 
 def _match(
-    space: Workspace, texts: list[str], request: semantic_search.Request, mode: str
+    space: Workspace, texts: list[str], request: semantic_search.Request, mode: str, *, is_pasted: bool
 ) -> tuple[WordMatches, SemanticMatches | None]:
     """Match the words while the model embeds the query on another thread, and then match by meaning."""
     pending = None if mode == "words" else semantic_search.start(space, request)
     if mode == "meaning":
         by_words = WordMatches({}, set(), [])
     else:
-        by_words = word_search.match(space, texts, request.scope, pending.knows if pending else lambda _: False)
+        is_real_word = pending.knows if pending and not is_pasted else lambda _: is_pasted
+        by_words = word_search.match(space, texts, request.scope, is_real_word)
     return by_words, semantic_search.match(space, request, pending, by_words.scores) if pending else None
 
 

@@ -1,5 +1,6 @@
 """Search by words, ranked with BM25. A record matches if it has any word of the query."""
 
+import heapq
 import re
 from collections.abc import Callable, Collection
 from itertools import pairwise
@@ -23,6 +24,8 @@ _TITLE_WEIGHT = 3.0
 """A word in a title, key or first line counts this many times."""
 _MAX_PAIRED_WORDS = 16
 """Adjacent pairs among this many query words are also searched for, which favours records with the same word order."""
+_MAX_COUNTED_WORDS = 1000
+"""The words to search for are chosen among this many of a long text's words."""
 
 # A word that occurs in much of a large store says little and is slow to rank, so common words are dropped.
 _COMMON_ONE_IN = 7
@@ -82,9 +85,17 @@ def _phrases(space: Workspace, texts: list[str], is_real_word: Callable[[str], b
         if len(tokens) > 1:
             phrases.append(tuple(tokens[:MAX_TERMS]))
     phrases += [pair for pair in pairwise(in_order[:_MAX_PAIRED_WORDS]) if STOP_WORDS.isdisjoint(pair)]
-    words = list(dict.fromkeys([word for word in words if word not in STOP_WORDS] or words))[:MAX_TERMS]
+    words = _rarest(space, list(dict.fromkeys([word for word in words if word not in STOP_WORDS] or words)))
     spellings = [(spelling,) for word in words for spelling in _spellings(space, word, is_real_word)]
-    return [*spellings, *dict.fromkeys(phrases)]
+    return [*spellings, *list(dict.fromkeys(phrases))[:MAX_TERMS]]
+
+
+def _rarest(space: Workspace, words: list[str]) -> list[str]:
+    """Return the words or, if there are too many to search for, the rarest of those that some record has."""
+    if len(words) <= MAX_TERMS:
+        return words
+    counts = {word: fts.count_matches(space.store, word, _MIN_MATCHES) for word in words[:_MAX_COUNTED_WORDS]}
+    return heapq.nsmallest(MAX_TERMS, filter(counts.get, counts), key=counts.__getitem__)
 
 
 def _without_common_words(space: Workspace, phrases: list[Phrase]) -> list[Phrase]:

@@ -87,6 +87,10 @@ class Filter:
             condition = any_of(map(has_value, term.values))
         return ~fn.coalesce(condition, 0) if term.negated else condition
 
+    def matches_any(self, term: Term) -> bool:
+        """Return whether a term is true for any record in the store."""
+        return self.view.store.exists(Record.select(Record.n).where(self.holds(term)))
+
     def _asks_for_hidden(self) -> bool:
         # `is:expired` must also show an expired note that is superseded, and likewise for the others.
         return any(self.query.mentions("is", hidden) for hidden in ("expired", "superseded", "deleted"))

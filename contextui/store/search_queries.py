@@ -49,6 +49,9 @@ class Scope:
     def uids(self) -> list[str]:
         return self._store.column(Record.select(Record.uid).where(self._condition))
 
+    def is_empty(self) -> bool:
+        return not self._store.exists(Record.select(Record.n).where(self._condition))
+
     def newest_first(self) -> list[str]:
         return self._store.column(Record.select(Record.uid).where(self._condition).order_by(Record.touched_at.desc()))
 

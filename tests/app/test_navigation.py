@@ -2,6 +2,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from textual import events
 
 from contextui import BadInput
 from contextui.actions import projects, sessions
@@ -138,3 +139,13 @@ async def test_today_is_the_local_day(memory, clock, monkeypatch, zone, found):
     async with running(memory) as ui:
         await ui.type("/since:today", "enter")
         assert len(ui.main.memory.cursor.keys) == found
+
+
+async def test_find_takes_every_line_of_a_pasted_error(memory):
+    memory.save("The walrus table needs a migration")
+    memory.save("Newer")
+    async with running(memory) as ui:
+        await ui.press("f")
+        ui.app.post_message(events.Paste('Traceback:\n  File "a.py"\nKeyError: "public.walrus" -table'))
+        await ui.press("enter")
+        assert ui.main.pane.current().title == "The walrus table needs a migration"

@@ -139,3 +139,11 @@ def test_every_command_that_a_message_names_exists(cli):
 def test_a_command_in_the_wrong_place_is_pointed_to(cli):
     assert "`contextui edit`" in cli.fails(2, "issue edit x")
     assert "`contextui thread close` or `contextui issue close`" in cli.fails(2, "close x")
+
+
+def test_an_argument_is_one_term_if_its_whole_value_exists(cli):
+    cli("save red --tag 'two words'")
+    cli("save 'blue sky' --tag two")
+    assert cli.each("body", "list tag:'two words'") == cli.each("body", "search tag:'two words' kind:note") == ["red"]
+    assert cli.each("body", "list -tag:'two words'") == cli.each("body", "list 'tag:two sky'") == ["blue sky"]
+    assert cli("list since:'2 weeks'")["total"] == cli("list tag:two,'two words'")["total"] == 2

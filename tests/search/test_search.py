@@ -41,7 +41,7 @@ def test_phrases_filters_and_negations_must_hold(memory):
     assert (
         found(memory, '"rate limit"') == found(memory, "rate tag:api") == found(memory, "tag:api") == ["Rate limit hit"]
     )
-    assert found(memory, "rate -hit") == ["Limit the rate"]
+    assert found(memory, 'rate -"hit"') == found(memory, "rate -tag:api") == ["Limit the rate"]
 
 
 def test_every_kind_of_record_is_found_by_any_of_its_texts_or_its_id(memory):

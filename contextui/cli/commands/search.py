@@ -26,17 +26,16 @@ from contextui.text import counted
 @click.option("--deep", is_flag=True, help="Rerank the best 20: slower but more accurate. Needs sentence-transformers.")
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
 @options.paged_with(str(DEFAULT_LIMIT))
-def search_records(call: Call, text: tuple[str, ...], **choices: Any) -> None:
+def search_records(call: Call, text: str, **choices: Any) -> None:
     """Find records by their words and their meaning, best first.
 
-    Any word may match, even with a typo. Every "phrase" and filter term, such as kind:decision or since:7d, must match.
+    Any word may match, even with a typo. Filter terms, such as kind:decision or -tag:old, must match. So must a
+    "phrase", if any record has it. The rest is text, so you can paste an error or a command with its flags.
 
     $ contextui search why do we retry webhooks kind:decision
     """
     limit = DEFAULT_LIMIT if call.limit is None else call.limit
-    found = search(
-        call.space, " ".join(text), limit=limit, offset=call.offset, progress=call.output.progress, **choices
-    )
+    found = search(call.space, text, limit=limit, offset=call.offset, progress=call.output.progress, **choices)
     empty = "Nothing matches." + ("" if choices["all_projects"] else " --all-projects looks further.")
     call.reply_page(found.hits, found.total, _lines(call, found), empty)
 

@@ -4,7 +4,6 @@ A lookup never falls back from one to the other. A session's table is the same o
 that the session spans.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
@@ -31,7 +30,7 @@ from contextui.core.references import branch_namespace
 from contextui.errors import BadInput, NotFound
 from contextui.mcp.replies import PAGE_BYTES
 from contextui.mcp.tools import choice, count, flag, real, text, texts
-from contextui.model.filters import either
+from contextui.model.filters import Query, either, parse, plain
 from contextui.model.items import Checkpoint, Note
 from contextui.model.records import StoredNote
 from contextui.store import compat_queries
@@ -167,8 +166,8 @@ def _get_items(
         shown = [mapping.item(note, PAGE_BYTES, offset)] if note else []
         return listed("items", shown, len(shown), session_id=session, search_mode="key")
     if query and not key:
-        prose = re.sub(r'"|(?<!\S)-+|(?<=\w):', " ", query)  # Nothing in the query may be read as a filter term.
-        filter = f"{prose} {wanted} " + (f"context:{session}" if session else "-type:issue,plan,thread,checkpoint")
+        wanted += f" context:{session}" if session else " -type:issue,plan,thread,checkpoint"
+        filter = Query((*plain(query), *parse(wanted).terms))
         most = min(limit or MOST_ROWS, MOST_ROWS)
         results = search(
             space, filter, limit=most, offset=offset, all_projects=bool(session), threshold=threshold, has_indexer=True

@@ -121,7 +121,7 @@ SEARCH = Tool(
     "search",
     "Find notes, issues, threads, plans and checkpoints by words and meaning, best first.",
     {
-        "query": text('A question, words, "phrases", filter terms of list', required=True),
+        "query": text("A question, words or an error; field:value filters as in list", required=True),
         "limit": number(),
         "offset": number(),
         "mode": text(choices=SEARCH_MODES),

@@ -1,11 +1,12 @@
 """The base class of dialogs, and the picker: a list of options that narrows as the user types."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from textual import getters
+from textual import events, getters
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -94,6 +95,10 @@ class _SearchInput(LineInput):
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return False
+
+    def on_paste(self, event: events.Paste) -> None:
+        """Put pasted text on one line. An input would keep only the first line, which says little of a stack trace."""
+        event.text = re.sub(r"\s+", " ", event.text)
 
 
 class Picker(Dialog):

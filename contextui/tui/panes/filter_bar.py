@@ -61,7 +61,7 @@ class FilterBar(Horizontal):
     def _preview(self, text: str) -> None:
         """Apply what has been typed so far. A half-typed filter keeps the last results."""
         hints = filters.parse(text).hints
-        self.app.show_message(" ".join(hints), "warning")
+        self.app.show_message(" ".join([*hints, *filters.unknown_fields(text)]), "warning")
         before, _, last = self._pane.filter.rpartition(" ")
         if not hints:
             self._pane.set_filter(text)
