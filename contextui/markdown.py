@@ -41,7 +41,11 @@ def code_blocks(text: str) -> Iterator[tuple[str, int, int | None]]:
 # Labelled parts of a note, such as `Rationale: …` or a section headed `Rejected`
 
 _REASONS = "rationale|reasons?|why|because"
-_DEAD_ENDS = "rejected|what was rejected|failed|what failed|tried|dead ends?|did not work|didn't work"
+_DEAD_ENDS = (
+    "(?:rejected|failed|discarded|abandoned)(?: (?:alternative|option|approach|idea|attempt)(?:e?s)?)?"
+    "|(?:alternatives?|options?|approach(?:es)?) (?:rejected|considered|tried)|considered and rejected|tried and failed"
+    "|what was rejected|what failed|tried|ruled out|dead[ -]ends?|(?:what )?(?:did not|didn['’]t) work"
+)
 _OTHER_LABELS = "choice|trade-?offs?|problem|cause|fix|done|next|fact|source|purpose|command|worked"
 _TRIED = r"\s*(?:(?:I|we) )?tried "
 _FAILED = (
@@ -50,6 +54,7 @@ _FAILED = (
     r"|\bfailed(?:[.,:;]|$| (?:with|because)\b)"
 )
 _WORKED_LATER = r"\bworks now\b|\bnow (?:it )?works\b|\bat first\b"
+_MAX_ATTEMPTS, _ATTEMPT_LENGTH = 6, 300
 _GAP = "\n[…]\n"
 _SEARCHED_LENGTH = 4_000
 """How many characters are searched for a label. One further down is not what the note is about."""
@@ -73,6 +78,13 @@ def dead_end(note: Mapping[str, Any]) -> str:
     """Return what a note says was tried and failed, or was rejected."""
     body = note.get("body") or ""
     return note.get("what_failed") or _labelled_part(body, _DEAD_ENDS) or _failed_attempt(body)
+
+
+def failed_attempts(note: Mapping[str, Any]) -> list[str]:
+    """Return what a note's dead end says was tried: its first sentence or, if it is a list, that of each item."""
+    items = re.split(r"(?:^|\n)[ \t]*(?:[-*+]|\d+[.)]) ", dead_end(note)[:_SEARCHED_LENGTH])
+    sentences = (re.split(r"(?<=[.!?])\s+(?![a-z])", item.strip(), maxsplit=1)[0] for item in items)
+    return [sentence[:_ATTEMPT_LENGTH] for sentence in sentences if sentence][:_MAX_ATTEMPTS]
 
 
 def abridged(text: str, length: int) -> str:

@@ -159,5 +159,5 @@ class Agent:
                     folder, actor=known or actors.unverified_agent(client), **self._store_options
                 )
                 if self._indexes:
-                    self._background.enter_context(Indexer(self._first))
+                    self._background.enter_context(Indexer(self._first, is_server=True))
             return self._first

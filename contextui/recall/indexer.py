@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Self
 
 from contextui.clock import SECOND, system_clock
@@ -35,21 +35,26 @@ class Indexer:
     The first downloads and loads the search model once the store has a record, and keeps the vectors current. The
     second sends notes to the summary endpoint, if one is set; it is separate so that embedding never waits for that
     endpoint. The third makes the automatic backups.
+
+    While the indexer of a server runs, hints wait for the model instead of going by words alone.
     """
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Workspace, *, is_server: bool = False) -> None:
+        self._serving = models.serving() if is_server else nullcontext()
         self._store = space.store
         self._stopping = threading.Event()
         self._embedding = threading.Lock()
         self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
+        self._serving.__enter__()
         for name, step in (("indexer", self._embed), ("summariser", self._summarise), ("backups", self._back_up)):
             threading.Thread(target=self._repeat, args=[step], name=name, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         """Stop the threads. Downloads and requests that are under way are abandoned."""
+        self._serving.__exit__(None, None, None)
         self._stopping.set()
         if self._embedding.acquire(timeout=_EXIT_WAIT_SECONDS):
             self._embedding.release()

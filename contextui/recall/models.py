@@ -29,6 +29,8 @@ _loading = threading.Lock()
 _loaded: "dict[str, Embedder]" = {}
 _loading_reranker = threading.Lock()
 _loaded_rerankers: "dict[str, CrossEncoder]" = {}
+_servers: list[None] = []
+"""One entry for each server that is running in this process."""
 
 
 class ModelUnavailable(ContextuiError):
@@ -111,6 +113,28 @@ def reranker(settings: Settings) -> Model:
 def loaded(model: Model) -> "Embedder | None":
     """Return the model's embedder if it is already in memory."""
     return _loaded.get(model.identity)
+
+
+def ready(settings: Settings, *, load_now: bool = False) -> Model | None:
+    """Return the embedding model if it is in memory, or None. This never uses the network.
+
+    The model is first read from disk if the caller asks for that, or if this process is serving agents.
+    """
+    model = configured(settings)
+    if model and (load_now or _servers):
+        with suppress(ModelUnavailable):  # The next search meets the same error, and reports it.
+            load(model)
+    return model if model and loaded(model) else None
+
+
+@contextmanager
+def serving() -> Iterator[None]:
+    """Make `ready` wait for the model, so that a server that has just started answers as it will later."""
+    _servers.append(None)
+    try:
+        yield
+    finally:
+        _servers.pop()
 
 
 def load(model: Model) -> "Embedder":

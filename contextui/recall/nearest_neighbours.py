@@ -32,6 +32,8 @@ class Similarity(NamedTuple):
 
     cosine: float
     """The cosine of the record's closest passage, for comparing with thresholds."""
+    text_cosine: float
+    """The same without the title, whose few words match by chance more often than a whole text does."""
     score: float
     """The value to rank by. It also weighs the title, and discounts what all the candidates have in common."""
     passage: int
@@ -112,7 +114,9 @@ def _similarities(vector: "Vectors", stored: dict[str, bytes]) -> dict[str, Simi
     best = numpy.maximum.reduceat(cosines, starts)
     best_rows = numpy.where(cosines == numpy.repeat(best, counts), numpy.arange(len(rows)), len(rows))
     passages = numpy.minimum.reduceat(best_rows, starts) - starts
-    return dict(zip(stored, map(Similarity, best.tolist(), scores.tolist(), passages.tolist()), strict=True))
+    cosines[starts[counts > 1]] = -1
+    columns = (best, numpy.maximum.reduceat(cosines, starts), scores, passages)
+    return dict(zip(stored, map(Similarity, *(column.tolist() for column in columns)), strict=True))
 
 
 def _cosines(vector: "Vectors", rows: "Vectors", record_count: int) -> "tuple[Vectors, Vectors]":

@@ -4,7 +4,6 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.core.workspace import Workspace
@@ -12,14 +11,14 @@ from contextui.errors import Action, ContextuiError, Message, NextStep, StoreErr
 from contextui.model.vocabulary import HOLDS, Progress
 from contextui.recall import models
 from contextui.recall.models import Model, ModelUnavailable
-from contextui.recall.vector_index import VectorIndex, passages
+from contextui.recall.vector_index import VectorIndex, embed_query, passages
 from contextui.recall.word_search import STOP_WORDS
 from contextui.store import fts, meta_keys, records
 from contextui.store.search_queries import Scope
 from contextui.text import counted
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
     from contextui.recall.embedders import Embedder, Vectors
     from contextui.recall.nearest_neighbours import Similarity
@@ -116,7 +115,7 @@ def start(space: Workspace, request: Request) -> PendingQuery | None:
         return None
     with _fallback_to_words(space, request, model):
         if embedder := models.load(model) if request.load_model else models.loaded(model):
-            return PendingQuery(model, embedder, _executor().submit(embedder.query, request.text))
+            return PendingQuery(model, embedder, embed_query(embedder, request.text))
     return None
 
 
@@ -219,13 +218,6 @@ def _is_real_word(space: Workspace, embedder: "Embedder", word: str) -> bool:
         or len(word) > _MIN_LETTERS_PER_PIECE * pieces
     )
     return (has_few_pieces and len(word) > 1) or not word.isascii() or fts.is_known(space.store, word)
-
-
-@cache
-def _executor() -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(1, "embedding")
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,6 +20,8 @@ from contextui.store.vectors import RecordVectors, VectorFile
 from contextui.text import lead
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     from contextui.recall.embedders import Embedder, Vectors
     from contextui.recall.nearest_neighbours import Similarity, SketchTable
 
@@ -163,6 +165,11 @@ def index_all(space: Workspace, progress: Progress | None = None, *, rebuild: bo
     return Indexed(model.name, done, index.file.count())
 
 
+def embed_query(embedder: "Embedder", text: str) -> "Future[Vectors]":
+    """Start embedding a query on another thread."""
+    return _executor().submit(embedder.query, text)
+
+
 def passages(record: StoredRecord) -> list[str]:
     """Return the texts that are embedded for a record: its title, and then its whole text in short passages.
 
@@ -195,6 +202,13 @@ def split_into_passages(text: str) -> list[str]:
             parts[-1] += f" {sentence}"
             room -= size
     return parts
+
+
+@cache
+def _executor() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1, "embedding")
 
 
 def _embed(embedder: "Embedder", record: _QueuedRecord) -> RecordVectors:

@@ -122,7 +122,7 @@ class _Service:
         with self._starting:
             if space.store not in self._indexed:
                 self._indexed.add(space.store)
-                self._background.enter_context(Indexer(space))
+                self._background.enter_context(Indexer(space, is_server=True))
 
 
 async def _describe(_: Request) -> Response:

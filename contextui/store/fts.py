@@ -4,6 +4,7 @@ SQLite splits text only at ASCII punctuation and spaces. `_plain` brings both re
 two cannot disagree about what a word is. Peewee cannot express FTS5, so the queries are SQL text.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -19,6 +20,7 @@ from contextui.text import lead
 
 _NAMES = ("key", "title")
 _INDEXED = frozenset((*_NAMES, *SEARCHED_TEXTS, "remaining"))
+_COUNTED_MATCHES = 200
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
 _UNSPACED = (
@@ -121,6 +123,20 @@ def count_matches(store: Connection, word: str, most: int) -> int:
     """Return how many records have a word or an inflection of it, counted no further than `most`."""
     query = "SELECT count(*) FROM (SELECT 1 FROM stems WHERE stems MATCH ? LIMIT ?)"
     return int(store.value(query, [phrase([word]), most]))
+
+
+def estimate_matches(store: Connection, words: Iterable[str], total: int) -> dict[str, int]:
+    """Return about how many of the store's `total` records have each word or an inflection of it.
+
+    A common word is counted only in the oldest records, which keeps this quick in a store of any size.
+    """
+    query = """
+        SELECT json_group_object(value, (
+            SELECT iif(count(*) < ?2, count(*), ?2 * ?3 / max(rowid))
+            FROM (SELECT rowid FROM stems WHERE stems MATCH '"' || value || '"' LIMIT ?2)
+        )) FROM json_each(?1)"""
+    counts: dict[str, int] = json.loads(store.value(query, [json.dumps(list(words)), _COUNTED_MATCHES, total]))
+    return counts
 
 
 def spellings(store: Connection, beginning: str) -> list[str]:

@@ -1,0 +1,165 @@
+"""Relevance: how much a record bears on a text, as a score from 0 to 1 that means the same in a store of any size.
+
+A score mixes the evidence of shared words with the cosine of the two vectors. Without a search model, the words
+decide. Each caller has its own threshold, since the cost of a wrong match differs. `benchmarks/recall.py` measures
+the constants here and those thresholds.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from contextui.core import scopes
+from contextui.core.workspace import Workspace
+from contextui.model.records import SEARCHED_TEXTS, StoredRecord
+from contextui.model.vocabulary import HOLDS
+from contextui.recall import models
+from contextui.recall.word_search import content_words
+from contextui.store import fts, records
+from contextui.store.relevance_queries import Pool, PoolName
+
+if TYPE_CHECKING:
+    from contextui.recall.semantic_relevance import QueryVector
+
+_MEANING_WEIGHT = 0.4
+_COSINE_PER_EVIDENCE, _CHANCE_EVIDENCE = 1.4, 0.12
+"""Without a model the cosine is estimated from the words, so that a threshold lets as few wrong matches through."""
+_MAX_TEXT_LENGTH = 1000
+_MAX_RECORD_LENGTH = 400
+"""A record that serves as the query is cut to this length. Its start says what it is about, and embeds quickly."""
+
+_CANDIDATES = 12
+"""This many of the best matches by words are scored, and as many of the nearest by meaning."""
+_RANKED_MATCHES = 1500
+"""Candidates by words come from the query's rarest words, as many as have about this many matches in all."""
+_MAX_EMBEDDED = 5
+"""Vectors that the index lacks, such as those of dead ends, are computed for this many of the best candidates."""
+_MAX_GAIN = 0.1
+"""Such vectors seldom raise a score by more than this, so candidates further below a threshold do not get them."""
+
+# The evidence of words is BM25, with constants in place of the statistics that would change with the store.
+_SATURATION = 0.8
+_USUAL_LENGTH = 64
+"""About how many words a note has."""
+_WINDOW = 150
+"""A longer text is scored by its best stretch of this many words."""
+_RARE_SHARE = 0.01
+"""A word that at most this share of the records has gets the full weight."""
+_PRIOR_RECORDS = 30
+"""Shares are taken as if the store had this many more records, since a few records say little about what is rare."""
+_SHORT_QUERY_DAMPING = 20
+"""Added to a query's number of words, so that matching one word of two is not strong evidence."""
+
+_ENDING = re.compile(r"(?<=...)(?:ie[sd]|ing|ed|es|s|e|y)$")
+_ENDINGS = ("", "s", "e", "es", "ed", "ing", "y", "ies", "ied")
+
+
+class Match(NamedTuple):
+    record: StoredRecord
+    score: float
+
+
+class Query:
+    """A text, or a record, to find relevant records for.
+
+    By default the search model is used if `models.ready` offers it. With `load_model` True it is also read from disk,
+    and with False it is not used.
+    """
+
+    def __init__(self, space: Workspace, subject: str | StoredRecord, *, load_model: bool | None = None) -> None:
+        self._space = space
+        self._uid = None if isinstance(subject, str) else subject.uid
+        self._text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _text(subject)[:_MAX_RECORD_LENGTH]
+        self._vector: QueryVector | None = None
+        if load_model is not False and (model := models.ready(space.settings, load_now=bool(load_model))):
+            from contextui.recall.semantic_relevance import query_vector
+
+            self._vector = query_vector(space, model, self._text, self._uid)
+
+    @property
+    def uses_model(self) -> bool:
+        return self._vector is not None
+
+    def best(self, among: PoolName, threshold: float, limit: int = 3) -> list[Match]:
+        """Return the records of a pool that score at least `threshold`, best first. A record never matches itself."""
+        space, count = self._space, max(_CANDIDATES, 2 * limit)
+        pool = Pool(space, among, scopes.lookup_order(space), scopes.hidden_rows(space))
+        uids = self._words.candidates(pool, count)
+        if self._vector:
+            uids += pool.among(self._vector.nearest)[:count]
+        candidates = records.where(space.store, "uid", *{*uids} - {self._uid}, without=HOLDS)
+        return self.among(candidates, threshold)[:limit]
+
+    def among(self, candidates: Collection[StoredRecord], threshold: float) -> list[Match]:
+        """Return those of the records that score at least `threshold`, best first and then newest first."""
+        by_words = {one.uid: self._words.score(" ".join([_text(one), *one.members("cites")])) for one in candidates}
+        cosines = self._vector.stored_cosines(by_words) if self._vector else {}
+
+        def ranked() -> list[Match]:
+            matches = [Match(one, _mixed(by_words[one.uid], cosines.get(one.uid))) for one in candidates]
+            return sorted(matches, key=lambda match: (-match.score, -match.record.touched_at))
+
+        if self._vector:
+            for record, estimate in ranked()[:_MAX_EMBEDDED]:
+                if estimate >= threshold - _MAX_GAIN:
+                    cosines[record.uid] = self._vector.cosine(record, cosines.get(record.uid))
+        return [match for match in ranked() if match.score >= threshold]
+
+    def score_text(self, text: str) -> float:
+        """Return the relevance of a short text that is not a record, such as one sentence of a note."""
+        return _mixed(self._words.score(text), self._vector.text_cosine(text) if self._vector else None)
+
+    @cached_property
+    def _words(self) -> "_Words":
+        return _Words(self._space, self._text, is_stored=self._uid is not None)
+
+
+class _Words:
+    """The words of a query, each weighted by its rarity in the store."""
+
+    def __init__(self, space: Workspace, text: str, *, is_stored: bool) -> None:
+        parts = " ".join([text, *fts.camel_case_parts(text)])
+        by_stem = {_ENDING.sub("", word): word for word in content_words(parts)}
+        total = records.approximate_count(space.store)
+        counts = fts.estimate_matches(space.store, by_stem.values(), total)
+        self._counts = {word: count - is_stored for word, count in counts.items()}
+        shares = {stem: max(self._counts[word], 1) / (total + _PRIOR_RECORDS) for stem, word in by_stem.items()}
+        self._weights = {stem: min(math.log(share, _RARE_SHARE), 1) for stem, share in shares.items()}
+        # Looking up each inflection is much faster than stemming every word of every candidate.
+        forms = (stem + ending for stem in by_stem for ending in _ENDINGS)
+        self._stems = {form: stem for form in forms if (stem := _ENDING.sub("", form)) in by_stem}
+
+    def candidates(self, pool: Pool, limit: int) -> list[str]:
+        """Return the uids of the pool's records that best match the rarest words."""
+        by_rarity = sorted((word for word, count in self._counts.items() if count > 0), key=self._counts.__getitem__)
+        rare, matches = [], 0
+        for word in by_rarity:
+            matches += self._counts[word]
+            if matches <= _RANKED_MATCHES:
+                rare.append(word)
+        return pool.matching(rare, by_rarity, limit) if by_rarity else []
+
+    def score(self, text: str) -> float:
+        """Return the evidence of a text's words, from 0 to 1."""
+        words = fts.tokens(" ".join([text, *fts.camel_case_parts(text)]))
+        half_count = _SATURATION * min(len(words), _WINDOW) / _USUAL_LENGTH
+        best = 0.0
+        for start in range(0, max(len(words) - _WINDOW // 2, 1), _WINDOW // 2):
+            counts = Counter(filter(None, map(self._stems.get, words[start : start + _WINDOW])))
+            best = max(best, sum(self._weights[stem] * count / (count + half_count) for stem, count in counts.items()))
+        evidence = best * (1 + _SATURATION) / math.sqrt(len(self._weights) + _SHORT_QUERY_DAMPING)
+        return evidence / (evidence + 1)
+
+
+def _mixed(by_words: float, cosine: float | None) -> float:
+    if cosine is None:
+        cosine = _COSINE_PER_EVIDENCE * (by_words - _CHANCE_EVIDENCE)
+    return (1 - _MEANING_WEIGHT) * by_words + _MEANING_WEIGHT * max(cosine, 0)
+
+
+def _text(record: StoredRecord) -> str:
+    """Return a record's key, title and texts."""
+    return "\n".join(filter(None, map(record.fields.get, ("key", "title", *SEARCHED_TEXTS))))

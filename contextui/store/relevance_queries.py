@@ -1,0 +1,56 @@
+"""The pools of records in which relevant ones are looked for. Every save runs these queries, so they are SQL text."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+from contextui.store import conditions, fts
+from contextui.store.conditions import View
+
+PoolName = Literal["notes", "lasting notes", "dead ends", "work"]
+
+_CURRENT_NOTE = "record = 'note' AND superseded_by IS NULL AND kind != 'trace'"
+_CONDITIONS: dict[PoolName, str] = {
+    "notes": _CURRENT_NOTE,
+    "lasting notes": f"{_CURRENT_NOTE} AND kind NOT IN ('progress', 'scratch')",
+    "dead ends": f"{_CURRENT_NOTE} AND dead_end IS NOT NULL",
+    "work": "record IN ('issue', 'thread', 'plan')",
+}
+_RAREST_WORDS = 4
+
+
+class Pool:
+    """Records of one sort in a project, without those that are deleted, expired or hidden from the caller.
+
+    `scopes` are the caller's session and context branch. `hidden` holds the row numbers of the notes that context
+    branches hide.
+    """
+
+    def __init__(self, view: View, name: PoolName, scopes: Sequence[str | None], hidden: Sequence[int]) -> None:
+        expired = conditions.is_expired(view)
+        self._store = view.store
+        self._sql = (
+            f"project = ? AND deleted_at IS NULL AND {_CONDITIONS[name]} AND (scope IS NULL OR scope IN (?, ?)) "
+            f"AND NOT (record = 'note' AND {expired.sql}) AND n NOT IN (SELECT value FROM json_each(?))"
+        )
+        self._parameters = [view.project, *[*scopes, None][:2], *expired.params, json.dumps(hidden)]
+
+    def among(self, uids: Sequence[str]) -> list[str]:
+        """Return those of the uids that are in the pool, in the same order."""
+        # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
+        query = f"SELECT uid, {self._sql} FROM json_each(?) AS given CROSS JOIN record ON uid = given.value"
+        return [uid for uid, is_in in self._store.run(query, [*self._parameters, json.dumps(uids)]) if is_in]
+
+    def matching(self, rare: Sequence[str], by_rarity: Sequence[str], limit: int) -> list[str]:
+        """Return the uids of the records that best match any of the `rare` words.
+
+        If no word is rare, ranking would be slow. The result is then the newest records with all of the rarest words.
+        """
+        words, operator, order = (
+            (rare, " OR ", "rank") if rare else (by_rarity[:_RAREST_WORDS], " AND ", "stems.rowid DESC")
+        )
+        return self._store.column(
+            f"SELECT uid FROM stems CROSS JOIN record ON n = stems.rowid WHERE stems MATCH ? AND {self._sql} "
+            f"ORDER BY {order} LIMIT ?",
+            [operator.join(fts.phrase([word]) for word in words), *self._parameters, limit],
+        )
