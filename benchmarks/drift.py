@@ -1,113 +1,121 @@
-"""Drift: its flags against the syntax trees of this project's own history, and its cost with a thousand citations."""
+"""Drift: its flags against the syntax trees of this project's own code, and its cost with a thousand citations."""
 
 import ast
 import subprocess
+import sys
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 
+from benchmarks import mutations
 from benchmarks.bench import Bench, Site, contextui, python
 from benchmarks.corpus import write_lines
+from benchmarks.mutations import Function
 from benchmarks.results import Result
 from contextui.actions import briefing
-from contextui.core import drift, loading, notes
+from contextui.core import drift, notes
 from contextui.core.workspace import Workspace
-from contextui.model.items import Note
 
 _PROJECT = Path(__file__).parents[1]
-_CITED_AGAIN_EVERY = 10
 _NOTES, _COMMITS = 1000, 5000
+_COMMITS_BACK = 40
+_FORMATS = (("80", "single"), ("160", "double"))
+"""The line lengths and quote styles that the code is reformatted with."""
+_WHOLE = ("lines", "symbol")
 
-Function = tuple[str, str]
-"""A path and a qualified name."""
+Name = tuple[str, str]
+"""A function's path and qualified name."""
 
 
 def measure(bench: Bench) -> Iterator[Result]:
-    yield from replay(bench)
+    yield from accuracy(bench)
+    yield from history(bench)
     yield from speed(bench)
 
 
-def replay(bench: Bench) -> Iterator[Result]:
-    """Replay the history, and judge every note at every commit. Now and then, each uncited function gets a note."""
-    site = Site(bench.scratch / "replayed", bench.scratch / "replayed-store")
+def accuracy(bench: Bench) -> Iterator[Result]:
+    """Cite every function, then reformat the code, and then change one thing in every function."""
+    site = _clone(bench, "edited", "HEAD")
+    functions = _functions(site.repository)
+    cited = _cite(site, functions, (*_WHOLE, "one line"))
+    for length, quotes in _FORMATS:
+        style = ["--config", f"format.quote-style='{quotes}'", "--config", "format.skip-magic-trailing-comma=true"]
+        site.run([sys.executable, "-m", "ruff", "format", "--isolated", "--line-length", length, *style, "contextui"])
+        flagged = _flagged(site)
+        for way, uids in cited.items():
+            count = sum(uid in flagged for uid in uids.values())
+            label = f"Drift, flagged by reformatting to {length} columns and {quotes} quotes: cited by {way}"
+            yield Result(label, 100 * count / len(uids), 2, "%", f"{count:,} of {len(uids):,}")
+        site.run(["git", "checkout", "--quiet", "."])
+    for kind in mutations.KINDS:
+        changed: list[Name] = []
+        for path in sorted({path for path, _ in functions}):
+            file = site.repository / path
+            mutated, names = mutations.mutate(file.read_bytes(), kind)
+            file.write_bytes(mutated)
+            changed += [(path, name) for name in names]
+        flagged = _flagged(site)
+        for way in _WHOLE:
+            count = sum(cited[way][name] not in flagged for name in changed)
+            label = f"Drift, changes of {kind} missed: cited by {way}"
+            yield Result(label, 100 * count / len(changed), 2, "%", f"{count:,} of {len(changed):,}")
+        site.run(["git", "checkout", "--quiet", "."])
+
+
+def history(bench: Bench) -> Iterator[Result]:
+    """Cite every function of an earlier commit by its symbol, and judge the flags at HEAD by its syntax tree."""
+    site = _clone(bench, "replayed", f"HEAD~{_COMMITS_BACK}")
+    then = _functions(site.repository)
+    cited = _cite(site, then, ["symbol"])["symbol"]
+    site.run(["git", "checkout", "--quiet", "-"])
+    now, flagged = _functions(site.repository), _flagged(site)
+    surviving = {mutations.meaning(function) for function in now.values()}
+    same = [name for name in then if name in now and mutations.meaning(now[name]) == mutations.meaning(then[name])]
+    changed = [name for name in then if mutations.meaning(then[name]) not in surviving]
+    false, missed = sum(cited[name] in flagged for name in same), sum(cited[name] not in flagged for name in changed)
+    scale = f"over {_COMMITS_BACK} commits"
+    yield Result(f"Drift, false flags {scale}", 100 * false / len(same), 2, "%", f"{false:,} of {len(same):,}")
+    yield Result(
+        f"Drift, missed {scale}", 100 * missed / max(len(changed), 1), 2, "%", f"{missed:,} of {len(changed):,}"
+    )
+
+
+def _clone(bench: Bench, name: str, revision: str) -> Site:
+    site = Site(bench.scratch / name, bench.scratch / f"{name}-store")
     subprocess.run(["git", "clone", "--quiet", _PROJECT, site.repository], check=True)
-    commits = site.run(["git", "rev-list", "--reverse", "--first-parent", "HEAD"]).split()
-    cited: dict[str, tuple[Function, str]] = {}
-    counts: Counter[str] = Counter()
-    ever: dict[str, set[str]] = {}
-    for number, commit in enumerate(commits):
-        site.run(["git", "checkout", "--quiet", "--detach", commit])
-        moves = site.run(["git", "diff-tree", "-r", "-M", "--diff-filter=R", "--name-status", "--no-commit-id", commit])
-        renamed = {old: new for _, old, new in (line.split("\t") for line in moves.splitlines())}
-        cited = {uid: ((renamed.get(path, path), name), text) for uid, ((path, name), text) in cited.items()}
-        present = _functions(site.repository)
-        space = Workspace.open(site.repository, home=site.home)
-        with closing(space.store):
-            flagged = drift.drifted(space)
-            for uid, (function, text) in cited.items():
-                outcome = _outcome(space, uid, function, text, present.get(function, ("", ""))[1], uid in flagged)
-                counts[outcome] += 1
-                ever.setdefault(outcome, set()).add(uid)
-            if number % _CITED_AGAIN_EVERY == 0:
-                known = set(cited.values())
-                new = [(function, *found) for function, found in present.items() if (function, found[1]) not in known]
-                values = ({"body": f"{len(cited) + n}", "files": [place]} for n, (_, place, _) in enumerate(new))
-                written = notes.write_drafts(space, [notes.draft(space, one) for one in values])
-                cited |= {uid: (one[0], one[2]) for (uid, _), one in zip(written, new, strict=True)}
-
-    def told(outcome: str) -> str:
-        return f"{counts[outcome]:,} {outcome} ({len(ever.get(outcome, ())):,} notes)"
-
-    scale = f"{len(cited):,} notes over {len(commits)} commits"
-    yield Result(f"Drift, false flags: {scale}", counts["false"], 0, "verdicts", told("rightly quiet"))
-    detail = f"{told('rightly flagged')}; {told('with its lines intact')}"
-    yield Result(f"Drift, missed changes: {scale}", counts["missed"], 0, "verdicts", detail)
+    site.run(["git", "checkout", "--quiet", "--detach", revision])
+    return site
 
 
-def _outcome(space: Workspace, note: str, function: Function, then: str, now: str, is_flagged: bool) -> str:
-    """Judge a note's flag against its function's source, `then` and `now`.
-
-    A function that has gained a decorator or a last line, or moved to another class, still has the cited lines. So does
-    one that moved to another file, provided that the note's citation has followed it there.
-    """
-    if then == now:
-        return "false" if is_flagged else "rightly quiet"
-    if is_flagged:
-        return "rightly flagged"
-
-    def has_lines(path: str) -> bool:
-        file = space.root / path
-        return file.is_file() and f"\n{then}\n" in f"\n{file.read_text()}"
-
-    if has_lines(function[0]) or has_lines(loading.load(space, Note, note).files[0].partition(":")[0]):
-        return "with its lines intact"
-    return "missed"
-
-
-def _functions(root: Path) -> dict[Function, tuple[str, str]]:
-    """Return each function's citation and source."""
+def _functions(root: Path) -> dict[Name, Function]:
     return {
-        (path, name): (f"{path}:{first}-{last}", text)
+        (file.relative_to(root).as_posix(), name): function
         for file in sorted(root.glob("contextui/**/*.py"))
-        for path in [file.relative_to(root).as_posix()]
-        for name, first, last, text in _defined(file.read_text())
+        for name, function in mutations.functions(ast.parse(file.read_bytes())).items()
     }
 
 
-@cache
-def _defined(source: str) -> list[tuple[str, int, int, str]]:
-    lines, tree = source.split("\n"), ast.parse(source)
-    scopes = [("", tree.body), *((f"{node.name}.", node.body) for node in tree.body if isinstance(node, ast.ClassDef))]
-    return [
-        (prefix + node.name, first, node.end_lineno, "\n".join(lines[first - 1 : node.end_lineno]))
-        for prefix, body in scopes
-        for node in body
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.end_lineno
-        for first in [min(one.lineno for one in (node, *node.decorator_list))]
-    ]
+def _cite(site: Site, functions: dict[Name, Function], ways: Sequence[str]) -> dict[str, dict[Name, str]]:
+    """Save a note for each function and each way of citing it, and return the notes' uids."""
+    places = {}
+    for (path, name), function in functions.items():
+        first = min(node.lineno for node in (function, *function.decorator_list))
+        # The last statement's middle line is often only a part of it.
+        middle = (function.body[-1].lineno + (function.end_lineno or 0)) // 2
+        targets = {"lines": f":{first}-{function.end_lineno}", "symbol": f"::{name}", "one line": f":{middle}"}
+        places |= {(way, (path, name)): path + targets[way] for way in ways}
+    space = Workspace.open(site.repository, home=site.home)
+    with closing(space.store):
+        drafts = [notes.draft(space, {"body": str(n), "files": [place]}) for n, place in enumerate(places.values())]
+        uids = dict(zip(places, notes.write_drafts(space, drafts), strict=True))
+    return {way: {name: uids[way, name][0] for name in functions} for way in ways}
+
+
+def _flagged(site: Site) -> set[str]:
+    space = Workspace.open(site.repository, home=site.home)
+    with closing(space.store):
+        return drift.drifted(space)
 
 
 def speed(bench: Bench) -> Iterator[Result]:

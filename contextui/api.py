@@ -206,9 +206,9 @@ class Memory:
         """Return everything that depends on a note, in any project."""
         return self._run(why.dependents, ref, stated=stated, all_projects=all_projects).items
 
-    def drift(self) -> list[Drifted]:
-        """Return the notes whose cited code has changed, each with its diffs."""
-        return self._run(drift.list_drifted).items
+    def drift(self, *, base: str | None = None) -> list[Drifted]:
+        """Return the notes whose cited code has changed, or has since the git revision `base`, each with its diffs."""
+        return self._run(drift.list_drifted, base=base).items
 
     def close_thread(self, ref: Ref, answer: str | None = None) -> Thread:
         """Close a thread, with its answer if there is one."""

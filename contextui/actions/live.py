@@ -112,4 +112,4 @@ def can_drift(space: Workspace) -> bool:
 
 def drift_verdicts(space: Workspace) -> set[object]:
     """Check all cited code, and return a value to compare with an earlier result to detect drift. This may run git."""
-    return set(drift.check(space))
+    return {*drift.check(space), *drift.check_names(space, search=False)}

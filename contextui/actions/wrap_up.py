@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from contextui.actions import drift
+from contextui.actions.drift import Drifted
 from contextui.core import (
     checkpoint_storage,
     checkpoints,
@@ -29,6 +31,7 @@ from contextui.text import counted, fold, lead, quoted
 
 _TAG_LENGTH = 40
 _MAX_NAMED_ISSUES = 10
+_MAX_AFFECTED_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Closing:
     dropped: list[str]
     """The previous checkpoint's unfinished, untracked items that are missing from the new remaining work."""
     released: list[Claim]
+    affected: list[Drifted]
+    """The notes whose cited code the caller has changed since its last checkpoint, or since its work began."""
     text: str
 
 
@@ -74,6 +79,7 @@ def wrap_up(
     done = _close(space, "wrap-up", name, summary, remaining)
     text = reports.document(
         _opening("Wrapped up", done),
+        _to_review(done.affected),
         _work_left(done),
         reports.claims("Still claimed by you", _own_claims(space)),
         _how_to_resume(done.checkpoint, done.carried),
@@ -87,6 +93,7 @@ def handoff(space: Workspace, summary: str | None = None, *, remaining: Sequence
     text = reports.document(
         _opening("Handed off", done),
         reports.summary(done.checkpoint),
+        _to_review(done.affected),
         _work_left(done),
         reports.claims("Released, and free to claim", done.released),
         *reports.note_sections(reports.key_notes(space)),
@@ -124,6 +131,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     draft = checkpoints.draft(space, name, status=status, summary=long_summary, remaining=remaining)
     tag = "-".join(re.findall(r"\w+", fold(draft["title"])))[:_TAG_LENGTH].rstrip("-") or verb
     names_remaining = any(text.strip() for text in cleaning.strings("remaining work", remaining))
+    affected = drift.affected_by_caller(space)
     with space.action(verb) as action:
         unfinished = checkpoints.unfinished_work(space)
         progress_uid, held = _save_progress_and_tag(space, action, verb, summary, tag)
@@ -145,6 +153,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
         carried=[] if names_remaining else untracked,
         dropped=[text for text in untracked if fold(text) not in kept],
         released=released,
+        affected=affected,
         text="",
     )
 
@@ -171,6 +180,19 @@ def _summary_from_progress(held: Sequence[StoredRecord], generated_uid: str) -> 
 def _is_from_manifest(note: StoredNote) -> bool:
     """Return whether `init` saved this note from a manifest file. Such a note is not the user's own work."""
     return "manifest" in note.tags and bool(note.source)
+
+
+def _to_review(affected: Sequence[Drifted]) -> str:
+    """Return a section with the notes that the caller's edits affected, each with the steps that settle it."""
+    lines: list[str | NextStep] = []
+    for one in affected[:_MAX_AFFECTED_NOTES]:
+        note, changes = one.note, reports.clipped("; ".join(change.heading for change in one.drift))
+        confirm, supersede = Action("confirm", note.id), Action("save", "TEXT", Option("supersedes", note.id))
+        lines.append(f"\n- {reports.cited(note.id, note.title)} · {changes}\n  ")
+        lines.append(NextStep("Still true: {}. If not: {}.", confirm, supersede))
+    if (more := len(affected) - _MAX_AFFECTED_NOTES) > 0:
+        lines.append(f"\n- and {more:,} more, which the filter is:drifted finds")
+    return Message("## Notes that your edits affected", *lines) if lines else ""
 
 
 def _work_left(done: Closing) -> str:

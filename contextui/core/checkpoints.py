@@ -33,7 +33,7 @@ from contextui.model.filters import either
 from contextui.model.items import INTERNAL, Checkpoint, Frozen, Issue, Note
 from contextui.model.records import Fields, StoredCheckpoint, StoredNote, StoredRecord
 from contextui.model.vocabulary import DETACHED, HOLDS
-from contextui.store import checkpoint_queries, records
+from contextui.store import checkpoint_queries, records, usage_queries
 from contextui.store.journal import Transaction
 from contextui.text import counted, fold, quoted
 
@@ -92,7 +92,7 @@ def selection_filter(
 ) -> str:
     """Combine the ways of selecting notes into one filter. Several tags, kinds or keys mean any of them."""
     if "drifted" in filter.lower() or "file:" in filter.lower():
-        drift.check(space)  # The filter runs under the write lock, where only cached verdicts are available.
+        drift.check_all(space)  # The filter runs under the write lock, where only cached verdicts are available.
     any_kind = [kind for text in kinds for kind in text.split(",")]
     parts = [either("tag", cleaning.tags(space, tags)), either("kind", any_kind), either("key", keys), filter.strip()]
     return " ".join(part for part in parts if part)
@@ -257,6 +257,20 @@ def period_notes(space: Workspace, limit: int | None = None) -> list[StoredNote]
 def period_closed_issues(space: Workspace) -> list[str]:
     """Return the ids of the issues that the caller closed in its session, or else since its last checkpoint."""
     return checkpoint_queries.issues_closed_after(space, _period_start(space), space.actor.instance)
+
+
+def work_start(space: Workspace) -> tuple[int, bool]:
+    """Return when the caller's present work on the code began, and whether a checkpoint or a session marks that.
+
+    Otherwise it is the first sign of the caller or, if there is none, the project's last write.
+    """
+    session, store, instance = space.session(), space.store, space.actor.instance
+    marks = (session.created_at if session else None, checkpoint_queries.last_checkpoint_time(space, instance))
+    if any(marks):
+        return max(filter(None, marks)), True
+    first_write = checkpoint_queries.first_operation_time(store, space.project, instance)
+    signs = filter(None, (first_write, usage_queries.last_read(store, space.caller_key)))
+    return min(signs, default=checkpoint_queries.last_operation_time(store, space.project) or space.now()), False
 
 
 def _period_start(space: Workspace) -> int:

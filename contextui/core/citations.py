@@ -1,6 +1,6 @@
 """The files that a note cites: those given when it is saved, and those that its text mentions.
 
-A citation is a field named `cites:PATH[:FIRST-LAST]`. Its value is `true` if there was no content to track. Otherwise
+A citation is a field named `cites:TARGET`. Its value is `true` if there was no content to track. Otherwise
 it is an object with the accepted `versions` of the code, `absent` if the note has accepted that the code is gone, and
 `found` if the citation comes from the text.
 """
@@ -8,14 +8,14 @@ it is an object with the accepted `versions` of the code, `absent` if the note h
 import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from contextui.core import cleaning, drift
+from contextui.core import cleaning, drift, places
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model.citations import Verdict, format_target, parse_target
+from contextui.model.citations import SEARCHED_CHARACTERS, Place, Verdict, parse_target, quoted_names, readings
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.store import git_queries
 from contextui.text import quoted
@@ -24,10 +24,9 @@ if TYPE_CHECKING:
     from contextui.core.cited_files import Originals, Version
 
 _MAY_HAVE_PATH = re.compile(r"[./`]\w")
-_MENTION = r"([^:#]+)(?:(?::|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?)?(?:[:#].*)?"
+_COLUMN_IN_BRACKETS = r"(?<=\w)\(([0-9]{1,9}), ?[0-9]{1,9}\)"
 _SEPARATORS = str.maketrans(dict.fromkeys("()[]{}<>\"'`*,;=|“”‘’", " "))
 # Limits on the search for paths in a note's text.
-_SEARCHED_CHARACTERS = 20_000
 _MAX_FOUND = 20
 _MAX_CODE_SPAN = 200
 
@@ -35,7 +34,7 @@ _MAX_CODE_SPAN = 200
 class Reading(NamedTuple):
     """The files that one save or edit cites, read before the write lock is taken.
 
-    Each dictionary of citations maps a target (`PATH[:FIRST-LAST]`) to the value to store for it.
+    Each dictionary of citations maps a target to the value to store for it.
     """
 
     given: Fields | None
@@ -46,39 +45,55 @@ class Reading(NamedTuple):
     """The note's existing citations, updated to the current code. They are used if the note's text is rewritten."""
     originals: "Originals"
     had_drifted: bool = False
+    named_code: Fields | None = None
+    """The value for the note's field of this name, if the text names identifiers."""
 
 
 NOTHING = Reading(None, {}, {}, {})
 
 
-def read(space: Workspace, files: Any, text: str, rewriting: StoredNote | None = None) -> Reading:
-    """Read the given `files`, the files that `text` mentions, and the files that the note `rewriting` already cites.
+def read(
+    space: Workspace, files: Any, text: str, note: StoredNote | None = None, *, is_rewritten: bool = True
+) -> Reading:
+    """Read the given `files`, and the files and identifiers that `text` mentions.
 
-    Under the write lock, or for another folder's project, nothing is read and the given files are not tracked.
+    The text rewrites the body of `note`, whose cited files are then read too, or else it is appended. Under the write
+    lock, or for another folder's project, nothing is read and nothing is tracked.
     """
-    targets = None if files is None else [_target(space, name) for name in cleaning.strings("files", files)]
+    targets = None if files is None else [_place(space, name) for name in cleaning.strings("files", files)]
+    names = quoted_names(text)
     if space.store.in_transaction or not space.is_in_own_folder:
-        return Reading(None if targets is None else dict.fromkeys(targets, True), {}, {}, {})
-    mentioned = list(dict.fromkeys(_existing_targets(space, text[:_SEARCHED_CHARACTERS])))[:_MAX_FOUND]
-    verdicts = drift.check(space, [rewriting.uid]) if rewriting and rewriting.cites else []
-    if targets is None and not mentioned and not verdicts:
+        untracked = None if targets is None else dict.fromkeys(map(str, targets), True)
+        return Reading(untracked, {}, {}, {}, named_code={"commit": None} if names and is_rewritten else None)
+    mentioned = list(dict.fromkeys(_existing_places(space, text[:SEARCHED_CHARACTERS])))[:_MAX_FOUND]
+    verdicts = drift.check(space, [note.uid]) if note and note.cites and is_rewritten else []
+    if targets is None and not (mentioned or verdicts or names):
         return NOTHING
+    appended_to = None if is_rewritten else note
+    body = f"{appended_to.body}\n{text}" if appended_to else text
     originals: Originals = {}
-    given = None if targets is None else _read_given(space, targets, originals)
-    snapshots = (_snapshot(space, target, originals) for target in mentioned)
+    given = None if targets is None else _read_given(space, targets, body, originals)
+    snapshots = (_snapshot(space, place, body, originals) for place in mentioned)
     found = {target: value | {"found": True} for target, value in snapshots if value is not True}
-    renewed = _renewed(space, rewriting, verdicts, originals) if rewriting else {}
-    return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)))
+    renewed = _renewed(space, note, verdicts, body, originals) if note else {}
+    named = _named_code(space, names, appended_to)
+    return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)), named)
 
 
-def current_version(space: Workspace, verdict: Verdict, originals: "Originals") -> "Version | None":
-    """Return the current version of the cited code that a drift verdict is about, or None if the code is gone."""
+def current_version(space: Workspace, verdict: Verdict, text: str, originals: "Originals") -> "Version | None":
+    """Return the current version of the code that a drift verdict is about, or None if the code is gone."""
     from contextui.core import cited_files
 
     if verdict.change in ("removed", "deleted"):
         return None
-    span = (verdict.first, verdict.last) if verdict.first and verdict.last else None
-    return cited_files.snapshot(space, verdict.path, span, originals)
+    place = Place(verdict.path, verdict.first, verdict.last, parse_target(verdict.place).symbol)
+    if place.symbol and (content := cited_files.read_file(space.root, place.path)):
+        # The symbol's class may have been renamed since it was cited.
+        namesakes = content.code(place.path).source.symbols
+        ending = f".{place.symbol.rpartition('.')[2]}"
+        names = (one.name for one in namesakes if one.first == place.first and f".{one.name}".endswith(ending))
+        place = place._replace(symbol=next(names, place.symbol))
+    return cited_files.snapshot(space, place, text, originals)
 
 
 def change(
@@ -97,13 +112,13 @@ def change(
     git_queries.save_originals(space.store, reading.originals)
     own = {target: reading.renewed.get(target, value) for target, value in before.items()} if rewritten else before
     given = _given_after(own, reading, rewritten)
-    paths = {parse_target(target)[0] for target in given}
+    paths = {parse_target(target).path for target in given}
     found = _found_after(own, reading, body)
     if note and rewritten and reading.had_drifted:
         space.notices.add(f"{mention(note)} had drifted. Its new text is taken to describe the code as it is now.")
-    return replacing(
-        note, {target: value for target, value in found.items() if parse_target(target)[0] not in paths} | given
-    )
+    found = {target: value for target, value in found.items() if parse_target(target).path not in paths}
+    named = {"named_code": reading.named_code} if reading.named_code and (rewritten or appended) else {}
+    return replacing(note, found | given) | named
 
 
 def replacing(note: StoredRecord | None, wanted: Mapping[str, Any]) -> Fields:
@@ -112,24 +127,34 @@ def replacing(note: StoredRecord | None, wanted: Mapping[str, Any]) -> Fields:
     return {f"cites:{target}": value for target, value in {**dict.fromkeys(before), **wanted}.items()}
 
 
-def _read_given(space: Workspace, targets: list[str], originals: "Originals") -> Fields:
+def _named_code(space: Workspace, names: list[str], appended_to: StoredNote | None) -> Fields | None:
+    if not (names and space.location.root):
+        return None
+    from contextui.core import named_code
+
+    return named_code.extended(space, appended_to, names) if appended_to else named_code.baseline(space, names)
+
+
+def _read_given(space: Workspace, targets: list[Place], text: str, originals: "Originals") -> Fields:
     """Return the citations for files that the user gave, with a notice for each that cannot be tracked."""
-    given = dict(_snapshot(space, target, originals) for target in targets)
-    for target, value in given.items():
-        if value is True and not (space.root / target).is_dir():
-            path = parse_target(target)[0]
-            file_exists = target != path and (space.root / path).is_file()
-            problem = "is past the end of its file" if file_exists else "is not in the project"
+    given = {}
+    for place in targets:
+        target, given[target] = _snapshot(space, places.with_symbol_found(space, place), text, originals)
+        file = space.root / place.path
+        if given[target] is True and not os.path.isdir(file):  # noqa: PTH112 (Path raises on a very long name)
+            is_past_end = place.first and os.path.isfile(file)  # noqa: PTH113
+            problem = "is past the end of its file" if is_past_end else "is not in the project"
             space.notices.add(f"{quoted(target)} {problem}, so changes to it will not be noticed.")
     return given
 
 
-def _renewed(space: Workspace, note: StoredNote, verdicts: list[Verdict], originals: "Originals") -> Fields:
+def _renewed(space: Workspace, note: StoredNote, verdicts: list[Verdict], text: str, originals: "Originals") -> Fields:
     """Return a note's citations with the present code as their only accepted version."""
     renewed, cites = {}, note.cites
     for verdict in verdicts:
         if isinstance(value := cites.get(verdict.citation), dict):
-            now = None if value.get("absent") and not verdict.change else current_version(space, verdict, originals)
+            is_gone = value.get("absent") and not verdict.change
+            now = None if is_gone else current_version(space, verdict, text, originals)
             kept = {name: part for name, part in value.items() if name != "absent"}
             renewed[verdict.citation] = kept | ({"versions": [now.stored()]} if now else {"absent": True})
     return renewed
@@ -162,66 +187,65 @@ def _is_found(value: Any) -> bool:
 
 def _is_mentioned(target: str, text: str) -> bool:
     """Return whether a text mentions a target, even if the file no longer exists."""
-    path, first, _ = parse_target(target)
-    named = (parse_target(name + lines) for name, lines in _mentions(text[:_SEARCHED_CHARACTERS]) if name)
-    return any(f"/{path}".endswith(f"/{name}") and line == first for name, line, _ in named)
+    cited = parse_target(target)
+    return any(
+        f"/{cited.path}".endswith(f"/{one.path}")
+        and one.first == cited.first
+        and f".{cited.symbol}".endswith(f".{one.symbol}")
+        for possible in _mentions(text[:SEARCHED_CHARACTERS])
+        for one in possible
+    )
 
 
-def _target(space: Workspace, text: str) -> str:
-    """Check a `PATH[:FIRST[-LAST]]` that the user gave, and return it relative to the project's root."""
-    text = cleaning.required(cleaning.line)(space, "file name", text)
-    name, first, last = parse_target(text)
-    if first is not None and not 0 < first <= (last or 0):
-        raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {name}:10-20.")
-    return f"{_relative(space, name)}{text[len(name) :]}"
+def _place(space: Workspace, text: str) -> Place:
+    """Check a place that the user gave, and return it relative to the project's root."""
+    place = places.parse(space, cleaning.required(cleaning.line)(space, "file name", text))
+    return place._replace(path=places.relative(space, cleaning.required(cleaning.line)(space, "file name", place.path)))
 
 
-def _relative(space: Workspace, name: str) -> str:
-    """Return a path relative to the project's root, or an absolute path if it is outside the project.
-
-    `name` is looked for in the working folder first, then in the root.
-    """
-    here, from_root = (Path(os.path.normpath(base / name)) for base in (space.directory, space.root))
-    path = from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
-    if not path.is_relative_to(space.root):
-        path = Path(os.path.realpath(path))
-    inside: Path = path.relative_to(space.root) if path.is_relative_to(space.root) else path
-    return inside.as_posix()
-
-
-def _snapshot(space: Workspace, target: str, originals: "Originals") -> tuple[str, Any]:
-    """Return a `PATH[:FIRST-LAST]` with its range clipped to the file's length, and the value to store for it."""
+def _snapshot(space: Workspace, place: Place, text: str, originals: "Originals") -> tuple[str, Any]:
+    """Return a place's target, with its range clipped to the file's length, and the value to store for it."""
     from contextui.core import cited_files
 
-    path, first, last = parse_target(target)
-    version = cited_files.snapshot(space, path, (first, last) if first and last else None, originals)
-    if version is None:
-        return target, True
-    return format_target(path, version.first, version.last), {"versions": [version.stored()]}
+    version = cited_files.snapshot(space, place, text, originals)
+    return (str(version.place), {"versions": [version.stored()]}) if version else (str(place), True)
 
 
-def _existing_targets(space: Workspace, text: str) -> Iterator[str]:
-    """Yield each `PATH[:FIRST-LAST]` that a text mentions and whose path exists."""
+def _existing_places(space: Workspace, text: str) -> Iterator[Place]:
+    """Yield each place that a text mentions and whose path exists. An unknown symbol stands for its file."""
     bases = {str(space.directory), str(space.root)}
-    for name, lines in _mentions(text):
-        for base in bases:
-            if os.access(name if name[:1] == "/" else f"{base}/{name}", os.F_OK):
-                if (path := _relative(space, name)).isprintable():
-                    yield path + lines
-                break
+
+    def exists(place: Place) -> bool:
+        return any(os.access(place.path if place.path[0] == "/" else f"{base}/{place.path}", os.F_OK) for base in bases)
+
+    for possible in _mentions(text):
+        if (place := next(filter(exists, possible), None)) and (
+            path := places.relative(space, place.path)
+        ).isprintable():
+            found = Place(path)
+            with suppress(BadInput):
+                found = places.with_symbol_found(space, place._replace(path=path))
+            yield found
 
 
-def _mentions(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each possible path in a text, with its `:FIRST-LAST` or "".
+def _mentions(text: str) -> Iterator[list[Place]]:
+    """Yield the places that each possible path in a text may mean.
 
     A word without a dot or slash counts only in backticks, so that "make a build" does not cite a folder named build.
     """
     if not _MAY_HAVE_PATH.search(text):
         return
-    words = [word.rstrip(".:!?") for word in text.translate(_SEPARATORS).split() if "." in word or "/" in word]
-    code = [span for span in text.split("`")[1::2] if len(span) < _MAX_CODE_SPAN]
+    spaced = re.sub(_COLUMN_IN_BRACKETS, r":\1 ", text).translate(_SEPARATORS)
+    words = [word.rstrip(".:!?") for word in spaced.split() if "." in word or "/" in word]
+    code = [span for span in text.split("`")[1::2] if 0 < len(span) < _MAX_CODE_SPAN]
     for word in dict.fromkeys([*code, *(word for word in words if "." in word or "/" in word)]):
-        if word.isprintable() and "://" not in word and (match := re.fullmatch(_MENTION, word)):
-            name, first, last = match.groups()
-            if not first or 0 < int(first) <= int(last or first):
-                yield name.removeprefix("./"), (f":{first}" if first else "") + (f"-{last}" if last else "")
+        if not word.isprintable() or ("://" in word and not word.startswith("file://")):
+            continue
+        possible = [Place(word)]
+        if re.search(r"[:#@( ]", word):
+            # A path may also be followed by other text, as in the output of grep, or by a heading's anchor.
+            start = re.match(r"[^:#]+(?::[0-9]{1,9}(?:-[0-9]{1,9})?)?", word)
+            possible = [*readings(word), *(readings(start[0]) if start else ())]
+        valid = (one for one in possible if one.first is None or 0 < one.first <= (one.last or 0))
+        named = (one._replace(path=one.path.removeprefix("./")) for one in valid)
+        yield [one for one in named if one.path and one.path.isprintable()]

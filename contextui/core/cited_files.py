@@ -10,17 +10,22 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from contextui.core import secrets
 from contextui.core.workspace import Workspace
 from contextui.git import files
+from contextui.model.citations import SEARCHED_CHARACTERS, Place
 from contextui.paths import STORE_FILE
 from contextui.store import git_queries, meta_keys
 
+if TYPE_CHECKING:
+    from contextui.core.fingerprints import Code, Span
+
+_PARSED_FILES_KEPT = 32
 _MAX_TEXT_BYTES = 1 << 20
 """A larger file is treated as binary."""
 _MAX_READ_BYTES = 32 << 20
@@ -56,10 +61,22 @@ class Content:
         text = secrets.mask(b"\n".join(self.lines).decode(errors="replace"), keep_lines=True)[0]
         return text.split("\n") if self.lines and self.is_text else []
 
+    def code(self, path: str, *, as_words: bool = False) -> "Code":
+        """Return the tokens, in the language of a file at `path` or as prose. A binary file has none."""
+        return _parse("prose.txt" if as_words else path, self.data if self.is_text else b"")
+
     def blob(self, length: int) -> str:
         """Return git's blob id for this text. The `length` of the repository's ids tells which hash it uses."""
         hashed = b"blob %d\0%b" % (len(self.data), self.data)
         return hashlib.new("sha256" if length == 64 else "sha1", hashed, usedforsecurity=False).hexdigest()
+
+
+@lru_cache(_PARSED_FILES_KEPT)
+def _parse(path: str, data: bytes) -> "Code":
+    from contextui.core import fingerprints, source_code
+
+    # Undecodable bytes are kept apart, so that changing one is a change.
+    return fingerprints.Code(source_code.parse(path, data.decode(errors="backslashreplace")))
 
 
 def digest(lines: Sequence[bytes], key: bytes = b"") -> str:
@@ -105,65 +122,6 @@ def holds_secrets(root: Path, path: str) -> bool:
     return any(_SECRET_NAME.fullmatch(n) and not n.endswith((".example", ".sample", ".template")) for n in names)
 
 
-# Finding lines again in a changed file
-
-Span = tuple[int, int]
-"""The first and last line of a range, counted from 1."""
-
-_SLOW_TO_ALIGN = 2000
-"""Above this many changed lines, difflib uses its faster and less exact heuristic."""
-
-
-def _line_checksum(line: bytes) -> int:
-    """Return a one-byte checksum, which rules out most lines in a search but does not reveal the line's text."""
-    return zlib.crc32(line) & 0xFF
-
-
-def occurrences(lines: Sequence[bytes], length: int, wanted: str, first: int | None, key: bytes = b"") -> list[int]:
-    """Return the first line number of each run of `length` lines that has the `wanted` digest.
-
-    `first` is the `_line_checksum` of the first of those lines, if it is known.
-    """
-    starts = (at for at in range(len(lines) - length + 1) if first is None or _line_checksum(lines[at]) == first)
-    return [at + 1 for at in starts if digest(lines[at : at + length], key) == wanted]
-
-
-def follow_span(old: Sequence[str], span: Span, new: Sequence[str]) -> Span | None:
-    """Return where a range of lines is in the new text, according to a diff, or None if it was removed."""
-    low, high = span[0] - 1, span[1]
-    kept: list[int] = []
-    for tag, old_start, old_end, new_start, new_end in _alignment(old, new):
-        if tag == "insert" or old_end <= low or old_start >= high:
-            continue
-        # If a larger block was rewritten, the span maps only to the corresponding part of it.
-        start = new_start + max(low - old_start, 0)
-        end = new_end if old_end <= high else min(new_start + high - old_start, new_end)
-        kept += [at for at in range(start, end) if new[at].strip()]
-    if kept:
-        return kept[0] + 1, kept[-1] + 1
-    if low < len(old) and old[low].strip() and old.count(old[low]) == new.count(old[low]) == 1:  # Moved and edited.
-        start = new.index(old[low])
-        return start + 1, min(start + high - low, len(new))
-    return None
-
-
-def _alignment(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
-    """Return difflib's opcodes for two texts. Their common start and end are skipped, for speed."""
-    from difflib import SequenceMatcher
-
-    shorter = min(len(old), len(new))
-    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
-    tail = next((at for at in range(shorter - head) if old[-1 - at] != new[-1 - at]), shorter - head)
-    old_end, new_end = len(old) - tail, len(new) - tail
-    middles = old[head:old_end], new[head:new_end]
-    matcher = SequenceMatcher(lambda line: not line.strip(), *middles, autojunk=new_end - head > _SLOW_TO_ALIGN)
-    return [
-        ("equal", 0, head, 0, head),
-        *((tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in matcher.get_opcodes()),
-        ("equal", old_end, len(old), new_end, len(new)),
-    ]
-
-
 # Versions
 
 Originals = dict[str, bytes]
@@ -171,6 +129,8 @@ Originals = dict[str, bytes]
 
 _MAX_SINGLE_LOOKUPS = 5
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_DOTTED_WORD = re.compile(r"(?<![\w$/.])[\w$]+(?:\.[\w$]+)*+(?!/)\(?")
+_LOOKS_LIKE_CODE = re.compile(r"[_$.(]|\w[A-Z]")
 _lookups: WeakKeyDictionary[Workspace, int] = WeakKeyDictionary()
 _committed: WeakKeyDictionary[Workspace, set[str]] = WeakKeyDictionary()
 
@@ -180,75 +140,117 @@ class Version(NamedTuple):
 
     path: str
     digest: str
+    """A hash of the exact lines, or of the whole file."""
     first: int | None = None
     last: int | None = None
-    opening: int | None = None
-    """The `_line_checksum` of the first cited line."""
+    symbol: str | None = None
+    """The cited symbol, whose lines `first` and `last` are."""
+    tokens: str | None = None
+    """A hash of the tokens. Format 1 has none, and nor has a binary or private file."""
+    run: tuple[int, ...] | None = None
+    """For cited lines, their `fingerprints.Run`."""
+    scope: str | None = None
+    """For cited lines, a hash of the name of the symbol around them."""
+    as_words: bool | None = None
+    """Set if the cited lines have only comments, which are then compared as prose."""
+    parts: tuple[str, ...] | None = None
+    """For a whole file, hashes of the names of the symbols that the note names. Only those are watched."""
     repeats: int | None = None
-    """How many other times the same lines occurred in the file."""
+    """In format 1, how many other times the same lines occurred in the file."""
     blob: str | None = None
     commit: str | None = None
     owner: str | None = None
     """For an ignored or secret file, the id of the worktree's key for `digest`. Other worktrees cannot check it."""
 
     @property
-    def span(self) -> Span | None:
-        return (self.first, self.last) if self.first and self.last else None
+    def place(self) -> Place:
+        return Place(self.path, self.first, self.last, self.symbol)
+
+    @property
+    def span(self) -> "Span | None":
+        return self.place.span
 
     def stored(self) -> dict[str, Any]:
         """Return the version as it is stored in a citation's value."""
-        return {name: value for name, value in self._asdict().items() if value is not None}
+        known = {name: value for name, value in self._asdict().items() if value is not None}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in known.items()}
 
 
 def accepted_versions(value: Any) -> list[Version]:
     """Return the versions in a citation's value, newest first. Unknown keys are ignored."""
     listed = value.get("versions", ()) if isinstance(value, dict) else ()
-    known = ({name: one[name] for name in Version._fields if name in one} for one in listed)
+    known: Iterable[dict[str, Any]] = (
+        {name: tuple(part) if isinstance(part, list) else part for name, part in one.items() if name in Version._fields}
+        for one in listed
+    )
     return [Version(**one) for one in known if "path" in one and "digest" in one]
 
 
-def snapshot(space: Workspace, path: str, span: Span | None, originals: Originals) -> Version | None:
-    """Return the present version of a file or of lines in it, or None if they do not exist.
+def snapshot(space: Workspace, place: Place, text: str, originals: Originals) -> Version | None:
+    """Return the present version of the code at a place, which a note with this text cites. None if there is none.
 
     A copy of the file is added to `originals`, unless it is binary or private (ignored by git, or named like a secret).
     """
-    content = read_file(space.root, path)
-    if content is None or (span and content.is_text and span[0] > len(content.lines)):
+    path, content = place.path, read_file(space.root, place.path)
+    if content is None or (place.first and content.is_text and place.first > len(content.lines)):
         return None
-    first, last = (span[0], min(span[1], len(content.lines))) if span and content.is_text else (None, None)
-    cited = content.lines[first - 1 : last] if first else content.lines
     if holds_secrets(space.root, path) or _is_ignored(space, path):
         if not private_key(space):
             git_queries.create_drift_key(space.store)
         key = private_key(space)
-        return Version(path, digest(cited, key), first, last, owner=key_owner(key))
-    commit = space.location.commit
-    version = Version(path, digest(cited), first, last, commit=commit)
+        return exact_version(content, place._replace(symbol=None), key)._replace(owner=key_owner(key))
+    version = exact_version(content, place)._replace(commit=space.location.commit)
     if not content.is_text:
         return version
-    blob = content.blob(len(commit or ""))
+    blob = content.blob(len(version.commit or ""))
     originals[blob] = zlib.compress("\n".join(content.shown).encode(), 1)
-    if not first:
-        return version._replace(blob=blob)
-    opening = _line_checksum(cited[0])
-    repeats = len(occurrences(content.lines, len(cited), version.digest, opening)) - 1
-    return version._replace(blob=blob, opening=opening, repeats=repeats or None)
+    parts = None if version.span else _named_symbols(content.code(path), text)
+    return with_tokens(version._replace(blob=blob, parts=parts), content)
 
 
-def old_files(space: Workspace, versions: Iterable[Version]) -> dict[str | None, list[str]]:
-    """Return the masked lines of each version's file, by blob id, from our stored copy or else from git."""
+def exact_version(content: Content, place: Place, key: bytes = b"") -> Version:
+    """Return a version that has only the hash of the exact text at a place."""
+    if not (place.span and content.is_text):
+        return Version(place.path, digest(content.lines, key))
+    first, last = place.span[0], min(place.span[1], len(content.lines))
+    return Version(place.path, digest(content.lines[first - 1 : last], key), first, last, place.symbol)
+
+
+def with_tokens(version: Version, content: Content) -> Version:
+    """Return a version with the hashes of its tokens, given the content of the file that it was taken from."""
+    from contextui.core import fingerprints
+
+    if version.symbol or not version.span:
+        watched = [fingerprints.digest([version.symbol])] if version.symbol else version.parts
+        return version._replace(tokens=content.code(version.path).digest_of(watched))
+    for as_words in (False, True):
+        if found := content.code(version.path, as_words=as_words).describe(version.span):
+            return version._replace(tokens=found[0], run=found[1], scope=found[2], as_words=as_words or None)
+    return version
+
+
+def _named_symbols(code: "Code", text: str) -> tuple[str, ...] | None:
+    """Return the hashed names of a file's symbols that a text names, in backticks or by words that look like code."""
+    from contextui.core import fingerprints
+
+    words = _DOTTED_WORD.findall(text[:SEARCHED_CHARACTERS].replace("::", "."))
+    quoted = set(_DOTTED_WORD.findall(" ".join(text[:SEARCHED_CHARACTERS].split("`")[1::2])))
+    names = {word.rstrip("(") for word in words if _LOOKS_LIKE_CODE.search(word) or word in quoted}
+    found = {symbol.name for name in names for symbol in code.source.find(name)}
+    return tuple(sorted(fingerprints.digest([name]) for name in found)) or None
+
+
+def old_files(space: Workspace, versions: Iterable[Version]) -> dict[str | None, Content]:
+    """Return each version's file, by blob id, from our stored copy or else from git. A copy may have masked secrets."""
     wanted = {one.blob: one for one in versions if one.blob and _OBJECT_ID.fullmatch(one.blob)}
-    found: dict[str | None, list[str]] = {}
-    for blob in wanted:
-        if copy := git_queries.original(space.store, blob):
-            found[blob] = zlib.decompress(copy).decode().split("\n")
+    copies = {blob: copy for blob in wanted if (copy := git_queries.original(space.store, blob))}
+    found: dict[str | None, Content] = {blob: Content(zlib.decompress(copy) + b"\n") for blob, copy in copies.items()}
+    inexact = {blob: one for blob, one in wanted.items() if blob not in found or found[blob].blob(len(blob)) != blob}
     # A file that was committed with CRLF or a BOM has a different blob id in git, so it is also asked for by path.
-    names = {
-        name: blob for blob, one in wanted.items() if blob not in found for name in (blob, committed_name(one)) if name
-    }
+    names = {name: blob for blob, one in inexact.items() for name in (blob, committed_name(one)) if name}
     for name, raw in files.blobs(space.root, list(names)).items():
         if (content := Content.of(raw)).blob(len(names[name])) == names[name]:
-            found[names[name]] = content.shown
+            found[names[name]] = content
     return found
 
 

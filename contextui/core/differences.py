@@ -17,7 +17,7 @@ from contextui.text import counted
 _HIDDEN_FIELDS = {
     *("record", "handle", "namespace", "gone", "erased", "based_on", "imported_from", "imported_as"),
     *("actor", "session", "branch", "commit", "created_at", "updated_at", "touched_at", "closed_at"),
-    *("git", "selection", "plans", "previous", "duration_seconds", "note_set"),
+    *("git", "selection", "plans", "previous", "duration_seconds", "note_set", "named_code"),
     *("drafted_summary", "drafted_decisions", "drafted_remarks"),
 }
 _HIDDEN_LINKS = ("attended_by", "spans", "settled", "unseen")

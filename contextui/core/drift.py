@@ -2,7 +2,8 @@
 
 A verdict is the result of checking one citation in one worktree. It is cached together with a stamp: the times, sizes
 and inodes of the files that it depends on. A check therefore costs one `stat` for each cited file, and only files that
-were touched are read (see `drift_analysis`).
+were touched are read (see `drift_analysis`). The identifiers that a note names get one more verdict, which depends on
+the files that they were last seen in (see `named_code`).
 """
 
 import json
@@ -29,8 +30,8 @@ _TOO_RECENT = "?"
 def check(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
     """Return a verdict on each citation of the project's notes, or only of the notes whose uids are in `among`.
 
-    `thorough` searches again for every deleted file. Under the write lock no file is read, and the cached verdicts are
-    returned as they are.
+    `thorough` searches again for every deleted file and symbol. Under the write lock no file is read, and the cached
+    verdicts are returned as they are.
     """
     cached = git_queries.cached_verdicts(space.store, space.project, _worktree(space), among)
     if not cached or not space.is_in_own_folder:
@@ -49,6 +50,35 @@ def check(space: Workspace, among: Collection[str] | None = None, *, thorough: b
     return valid + _recheck(space, outdated, stamps) if outdated else valid
 
 
+def check_names(
+    space: Workspace, among: Collection[str] | None = None, *, search: bool = True, thorough: bool = False
+) -> list[Verdict]:
+    """Return a verdict on the identifiers of each note that names any.
+
+    Without `search`, only notes that were checked before have one, and the repository is searched only for a name that
+    has just left its file. A `thorough` search has no tight time limit, and looks again for every missing name.
+    """
+    if not (space.location.root and space.is_in_own_folder):
+        return []
+    cached = git_queries.cached_name_verdicts(
+        space.store, space.project, _worktree(space), among, with_unchecked=search
+    )
+    if space.store.in_transaction:
+        return [verdict for verdict, new_version in cached if new_version is None]
+    stamps = _Stamps(space)
+    valid, outdated = list[Verdict](), list[Verdict]()
+    for verdict, new_version in cached:
+        is_due = new_version or (thorough and verdict.searched_at is not None)
+        is_valid = not is_due and (not verdict.watched or stamps.confirm(verdict, with_tree=search))
+        (valid if is_valid else outdated).append(verdict)
+    if not outdated:
+        return valid
+    from contextui.core import named_code
+
+    fresh = named_code.judge(space, outdated, stamps.of, thorough=thorough)
+    return valid + _cache(space, fresh)
+
+
 def flagged(space: Workspace, verdicts: Iterable[Verdict]) -> list[Verdict]:
     """Return the verdicts that report a change, except for superseded notes and notes from unmerged git branches."""
     changed = [one for one in verdicts if one.change and one.is_current]
@@ -59,8 +89,13 @@ def flagged(space: Workspace, verdicts: Iterable[Verdict]) -> list[Verdict]:
 
 
 def drifted(space: Workspace, among: Collection[str] | None = None) -> set[str]:
-    """Return the uids of the notes whose cited code has changed."""
-    return {one.note for one in flagged(space, check(space, among))}
+    """Return the uids of the notes whose cited code has changed, or that name an identifier that is gone."""
+    return {one.note for one in flagged(space, check_all(space, among))}
+
+
+def check_all(space: Workspace, among: Collection[str] | None = None, *, thorough: bool = False) -> list[Verdict]:
+    """Return the verdicts on both citations and identifiers."""
+    return check(space, among, thorough=thorough) + check_names(space, among, thorough=thorough)
 
 
 def has_citations(space: Workspace) -> bool:
@@ -71,14 +106,13 @@ def citing_notes(space: Workspace, path: str) -> list[tuple[str, int | None, int
     """Return the uid and present line range of each note that cites a file, including superseded notes."""
     found = [(one.note, one.first, one.last) for one in check(space) if one.path == path]
     for note, target in git_queries.untracked_citations(space.store, space.project, path):
-        cited_path, first, last = parse_target(target)
-        if cited_path == path:
-            found.append((note, first, last))
+        if (place := parse_target(target)).path == path:
+            found.append((note, place.first, place.last))
     return found
 
 
 def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_Stamps") -> list[Verdict]:
-    """Return new verdicts in place of outdated ones, and cache them unless the store is busy."""
+    """Return new verdicts in place of outdated ones, and cache them."""
     from contextui.core import drift_analysis
 
     cases = [drift_analysis.Case(json.loads(value), old.path, old.watched, old.searched_at) for old, value in outdated]
@@ -91,6 +125,11 @@ def _recheck(space: Workspace, outdated: list[tuple[Verdict, str]], stamps: "_St
                 path=path, first=first, last=last, change=change, watched=watched, stamp=stamps.of(watched)
             )
             fresh.append((new, value))
+    return _cache(space, fresh)
+
+
+def _cache(space: Workspace, fresh: list[tuple[Verdict, str]]) -> list[Verdict]:
+    """Cache verdicts, each paired with what it was reached on, unless the store is busy. Return the verdicts."""
     with suppress(StoreError), space.store.transaction(timeout=0, durable=False):
         git_queries.save_verdicts(space.store, _worktree(space), fresh)
     return [verdict for verdict, _ in fresh]
@@ -112,9 +151,12 @@ class _Stamps:
         self._now = time.time_ns()
         self._known: dict[str, str] = {}
 
-    def confirm(self, verdict: Verdict) -> bool:
-        """Return whether the files that a verdict depends on are unchanged."""
-        return self.of(verdict.watched) == verdict.stamp and _TOO_RECENT not in verdict.stamp
+    def confirm(self, verdict: Verdict, *, with_tree: bool = True) -> bool:
+        """Return whether the files that a verdict depends on are unchanged, and optionally the tree it searched."""
+        now, then = self.of(verdict.watched), verdict.stamp
+        if not with_tree and verdict.searched_at is not None:
+            now, then = now.rpartition(" ")[0], then.rpartition(" ")[0]
+        return now == then and _TOO_RECENT not in then
 
     def of(self, watched: str) -> str:
         """Return the combined stamp of the newline-separated paths in `watched`."""

@@ -1,15 +1,15 @@
 """Reviewing drifted notes: showing how the cited code changed, and confirming that a note still holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from contextui.core import citations, cited_files, loading, references, scopes
-from contextui.core.cited_files import Version
-from contextui.core.drift import check, flagged
+from contextui.core import citations, cited_files, drift_comparison, loading, named_code, references, scopes
+from contextui.core.cited_files import Content, Version
+from contextui.core.drift import check, check_all, flagged
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.model.citations import Verdict, format_target
+from contextui.model.citations import NAMES, Verdict
 from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
 from contextui.store import git_queries, note_queries, records
@@ -24,11 +24,11 @@ class Change:
     """How the code behind one citation has changed."""
 
     cited: str
-    """The path and lines at the time that the note last accepted the code."""
+    """The place at the time that the note last accepted the code, or an identifier in backticks."""
     now: str | None
-    """The present path and lines, or None if the code is gone."""
+    """The present place, or None if the code is gone."""
     change: str
-    """`changed`, `removed` (the lines) or `deleted` (the file)."""
+    """`changed`, `removed` (the lines, symbol or identifier) or `deleted` (the file)."""
     diff: list[str]
     """The hunks of a unified diff, with the file's own line numbers."""
     remark: str | None
@@ -51,38 +51,52 @@ class Drifted:
 
 def listing(space: Workspace, *, thorough: bool = True) -> Listing[Note]:
     """Return the current notes that have drifted, newest first."""
-    uids = {one.note for one in flagged(space, check(space, thorough=thorough))}
+    return notes_of(space, flagged(space, check_all(space, thorough=thorough)))
+
+
+def notes_of(space: Workspace, verdicts: Iterable[Verdict]) -> Listing[Note]:
+    """Return the current notes that these verdicts are about, newest first."""
+    uids = {one.note for one in verdicts}
     return Listing(space, Note, note_queries.current_notes_among(space, uids, scopes.hidden_rows(space)))
 
 
 def show(space: Workspace, reference: str) -> Drifted:
-    """Return one note with its changes, searching again for any deleted file."""
+    """Return one note with its changes, searching again for any missing code."""
     uid = references.resolve(space, reference, "note", fragment=True).uid
-    check(space, [uid], thorough=True)
+    check_all(space, [uid], thorough=True)
     return with_changes(space, [loading.load(space, Note, uid)])[0]
 
 
-def with_changes(space: Workspace, notes: Sequence[Note]) -> list[Drifted]:
-    found = changes(space, notes)
+def with_changes(space: Workspace, notes: Sequence[Note], verdicts: Sequence[Verdict] | None = None) -> list[Drifted]:
+    """Return notes with all their changes, or with those that some `verdicts` report."""
+    uids = {note.uid for note in notes}
+    found = changes(space, notes) if verdicts is None else _changes(space, [v for v in verdicts if v.note in uids])
     return [Drifted(note, found.get(note.uid, [])) for note in notes]
 
 
 def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
     """Return the changes to cited code for each drifted note among `items`, by the note's uid."""
     uids = [item.uid for item in items if isinstance(item, Note) and item.drifted]
-    values = {note.uid: note.cites for note in StoredNote.among(records.where(space.store, "uid", *uids))}
+    return _changes(space, flagged(space, check_all(space, uids)))
+
+
+def _changes(space: Workspace, verdicts: Sequence[Verdict]) -> dict[str, list[Change]]:
+    notes = {one.uid: one for one in StoredNote.among(records.where(space.store, "uid", *{v.note for v in verdicts}))}
     cases = [
         (verdict, known[0])
-        for verdict in sorted(flagged(space, check(space, uids)), key=lambda verdict: verdict.place)
-        if (known := cited_files.accepted_versions(values[verdict.note].get(verdict.citation)))
+        for verdict in sorted(verdicts, key=lambda verdict: verdict.place)
+        if (known := cited_files.accepted_versions(notes[verdict.note].cites.get(verdict.citation)))
     ]
     old = cited_files.old_files(space, (version for _, version in cases))
     found: dict[str, list[Change]] = {}
     for verdict, version in cases:
-        cited = format_target(version.path, version.first, version.last)
         now = verdict.place if verdict.change == "changed" else None
         diff, remark = _difference(space, verdict, version, old.get(version.blob))
-        found.setdefault(verdict.note, []).append(Change(cited, now, verdict.change or "", diff, remark))
+        found.setdefault(verdict.note, []).append(Change(str(version.place), now, verdict.change or "", diff, remark))
+    for verdict in verdicts:
+        for name in named_code.missing(notes[verdict.note], verdict) if verdict.citation == NAMES else ():
+            remark = "The repository's code no longer has this name."
+            found.setdefault(verdict.note, []).append(Change(f"`{name}`", None, "removed", [], remark))
     return found
 
 
@@ -91,24 +105,30 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
 
     Earlier versions of the cited code stay accepted too, since other worktrees may still have them.
     """
-    uids = [note.uid for note in references.resolve_all(space, targets, "note")]
+    bodies = {note.uid: note.body for note in StoredNote.among(references.resolve_all(space, targets, "note"))}
     originals: cited_files.Originals = {}
-    differing = [verdict for verdict in check(space, uids, thorough=True) if verdict.change]
+    differing = [verdict for verdict in check_all(space, bodies, thorough=True) if verdict.change]
+    on_names = {verdict.note: verdict for verdict in differing if verdict.citation == NAMES}
     present = {
-        (verdict.note, verdict.citation): citations.current_version(space, verdict, originals) for verdict in differing
+        (verdict.note, verdict.citation): citations.current_version(space, verdict, bodies[verdict.note], originals)
+        for verdict in differing
+        if verdict.citation != NAMES
     }
+    starts = named_code.starting_points(space, on_names)
     with space.action("confirm") as action:
         git_queries.save_originals(space.store, originals)
-        for note in StoredNote.among(references.resolve_all(space, uids, "note")):
+        for note in StoredNote.among(references.resolve_all(space, list(bodies), "note")):
             change = {
                 f"cites:{target}": _accepting(value, present[note.uid, target])
                 for target, value in note.cites.items()
                 if (note.uid, target) in present and isinstance(value, dict)
             }
+            if note.uid in on_names:
+                change["named_code"] = named_code.accepting(starts[note.uid], on_names[note.uid])
             action.update(note.uid, change)
             if not change:
                 space.notices.add(f"{references.mention(note)} cites nothing that has changed.")
-    return loading.load_all(space, Note, uids)
+    return loading.load_all(space, Note, bodies)
 
 
 def surviving_files(space: Workspace, note: Note) -> list[str]:
@@ -127,7 +147,7 @@ def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]
 
 
 def _difference(
-    space: Workspace, verdict: Verdict, version: Version, old: list[str] | None
+    space: Workspace, verdict: Verdict, version: Version, old: Content | None
 ) -> tuple[list[str], str | None]:
     """Return the diff for a citation, and a remark if it is missing or incomplete."""
     if version.owner or cited_files.holds_secrets(space.root, verdict.path):
@@ -137,10 +157,10 @@ def _difference(
         return [], "The file is binary, or too large to compare line by line."
     if old is None:
         return [], "Its earlier text is neither on this machine nor in this clone."
-    old_start, new_start = (version.first or 1) - 1, (verdict.first or 1) - 1
-    before = old[old_start : version.last]
-    after = content.shown[new_start : verdict.last] if content else []
-    diff = _hunks(before, after, old_start, new_start)
+    diff = []
+    for before, after in drift_comparison.differing_lines(version, old, content, verdict.first, verdict.last):
+        now = content.shown[after[0] - 1 : after[1]] if content and after else []
+        diff += _hunks(old.shown[before[0] - 1 : before[1]], now, before[0] - 1, (after or before)[0] - 1)
     if len(diff) > _MAX_DIFF_LINES:
         return diff[:_MAX_DIFF_LINES], f"The diff goes on for {len(diff) - _MAX_DIFF_LINES:,} more lines."
     return diff, None if diff else "Only a masked secret differs."

@@ -67,7 +67,7 @@ def read_cited(space: Workspace, targets: Sequence[str], values: Mapping[str, An
     if files is None and not texts:
         return {}
     return {
-        note.uid: citations.read(space, files, "\n".join(texts), note if body else None)
+        note.uid: citations.read(space, files, "\n".join(texts), note, is_rewritten=bool(body))
         for note in StoredNote.among(references.resolve_all(space, targets))
     }
 
@@ -100,6 +100,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         names = [field.stored_as for field in EDITABLE[state.record].values()]
         change = {name: then.fields.get(name) for name in names if then.fields.get(name) != state.fields.get(name)}
         change |= cleaning.with_tags(state, then.tags.values())
+        change["named_code"] = then.fields.get("named_code")
         _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
     return loading.load(space, Item, state.uid)
 

@@ -128,7 +128,9 @@ class _Batch:
 
     @cached_property
     def _drifted(self) -> set[str]:
-        return {one.note for one in drift.flagged(self.space, self._verdicts.values())}
+        naming = [note.uid for note in StoredNote.among(self.states) if note.n is not None and "`" in note.body]
+        on_names = drift.check_names(self.space, naming, search=False) if naming else []
+        return {one.note for one in drift.flagged(self.space, [*self._verdicts.values(), *on_names])}
 
     def _files(self, state: StoredNote) -> list[str]:
         """Return the places that a note cites, with their present paths and line numbers."""

@@ -139,6 +139,34 @@ def descendants(directory: Path, commit: str, head: str | None) -> list[LogEntry
     return _entries(directory, "--ancestry-path", "--branches", *filter(None, [head]), f"^{commit}")
 
 
+def merge_base(directory: Path, commit: str) -> str | None:
+    """Return the commit at which HEAD forked from another, if this clone has it."""
+    return "".join(lines(directory, "merge-base", "HEAD", commit)) or None
+
+
+def next_towards_head(directory: Path, commit: str) -> str | None:
+    """Return the commit that followed one of HEAD's ancestors."""
+    return (
+        "".join(lines(directory, "rev-list", "--ancestry-path", "--topo-order", f"{commit}..HEAD", "--")[-1:]) or None
+    )
+
+
+class HeadMove(NamedTuple):
+    """An entry in the reflog of a worktree's HEAD."""
+
+    commit: str
+    second: int
+    made_it: bool
+    """Whether the commit was made here, as opposed to checked out, pulled or rebased."""
+
+
+def head_moves(directory: Path, limit: int) -> list[HeadMove]:
+    """Return the latest moves of this worktree's HEAD, newest first."""
+    printed = lines(directory, "log", "-g", f"-{limit}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")
+    found = (re.match(r"(\w+) HEAD@\{(\d+)\} (commit(?! \(merge)|cherry-pick|revert|am\b)?", line) for line in printed)
+    return [HeadMove(match[1], int(match[2]), bool(match[3])) for match in found if match]
+
+
 def is_shallow(directory: Path) -> bool:
     return lines(directory, "rev-parse", "--is-shallow-repository") == ["true"]
 

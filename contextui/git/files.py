@@ -57,6 +57,35 @@ def added_since(root: Path, commit: str) -> list[str] | None:
     return None if printed is None else os.fsdecode(printed).split("\0")[:-1]
 
 
+def changed_since(
+    root: Path, commit: str | None, timeout: float | None = _TIMEOUT_SECONDS
+) -> dict[str, str | None] | None:
+    """Return the files that may differ between a commit and the worktree, each with its blob id at that commit.
+
+    A new file has no id. The result is None if git does not have the commit, or does not answer in time.
+    """
+    printed = output(root, "diff-index", "-z", "--no-renames", commit, "--", timeout=timeout) if commit else b""
+    new = output(
+        root, "ls-files", "-z", "--others", "--exclude-standard", *["--cached"] * (not commit), timeout=timeout
+    )
+    if printed is None or new is None:
+        return None
+    entries = os.fsdecode(printed).split("\0")
+    blobs = {path: facts.split()[2] for facts, path in zip(entries[::2], entries[1::2], strict=False)}
+    changed = {path: blob if int(blob, 16) else None for path, blob in blobs.items()}
+    return changed | {path: changed.get(path) for path in os.fsdecode(new).split("\0") if path}
+
+
+def changed_by(root: Path, commits: Collection[str]) -> set[str]:
+    """Return the files that any of these commits changed."""
+    return set(_names(root, *_LOG, "--no-walk", "--no-renames", "--name-only", "--ignore-missing", *commits, "--"))
+
+
+def is_clean(root: Path) -> bool:
+    """Return whether nothing is uncommitted."""
+    return _run(root, *_STATUS) == b""
+
+
 def recent_additions(root: Path) -> list[str]:
     """Return the files that the latest commits added."""
     since = _names(root, "rev-list", "--first-parent", "-1", f"--skip={_RECENT_COMMITS}", "HEAD", "--")
@@ -144,7 +173,7 @@ def is_untracked(root: Path, path: str) -> bool:
     return any(lines(root, "ls-files", "--others", "--exclude-standard", "--", path))
 
 
-def list_files(root: Path) -> list[str]:
-    """Return all files that are not ignored, tracked or not."""
-    listed = "\n".join(lines(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+def list_files(root: Path, timeout: float | None = None) -> list[str]:
+    """Return all files that are not ignored, tracked or not. There are none if git does not answer in time."""
+    listed = "\n".join(lines(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard", timeout=timeout))
     return sorted({decoded(name) for name in listed.split("\0") if name})

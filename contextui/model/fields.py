@@ -68,9 +68,20 @@ def _is_git_state(value: Any) -> bool:
     return isinstance(value, dict) and all(name in checks and checks[name](part) for name, part in value.items())
 
 
+_RUN_LENGTH = 8
+"""How many numbers a cited version has for finding its tokens."""
+
+
+def _is_named_code(value: Any) -> object:
+    checks = {"commit": optional(is_commit), "present": list_of(is_text), "absent": list_of(is_text)}
+    return isinstance(value, dict) and all(name in checks and checks[name](part) for name, part in value.items())
+
+
 def _is_cited_version(value: Any) -> bool:
     checks: dict[str, Check] = {"path": is_name, "digest": is_text}
-    checks |= dict.fromkeys(("excerpt", "owner"), optional(is_text))
+    checks |= dict.fromkeys(("excerpt", "owner", "symbol", "tokens", "scope"), optional(is_text))
+    checks |= {"as_words": lambda part: part is True, "parts": list_of(is_text)}
+    checks["run"] = lambda part: list_of(integer(0, 2**32))(part) and len(part) == _RUN_LENGTH and part[0]
     checks |= dict.fromkeys(("blob", "commit"), optional(is_commit))
     checks |= dict.fromkeys(("first", "last", "opening", "repeats"), optional(integer(0, 2**64)))
     return isinstance(value, dict) and all(checks[name](part) for name, part in value.items() if name in checks)
@@ -121,6 +132,7 @@ POSITION = FieldType("position", lambda value: type(value) in (int, float) and a
 COMMIT = FieldType("commit", is_commit)
 GIT_STATE = FieldType("git state", _is_git_state)
 CITATION = FieldType("citation", _is_citation)
+NAMED_CODE = FieldType("named code", _is_named_code)
 REMOVAL = FieldType("removal", lambda value: value in ("purged", "unmade"))
 VERSION = FieldType("version", is_version)
 REFERENCE = FieldType("reference", is_uid)

@@ -140,6 +140,8 @@ class StoredNote(StoredRecord):
     replaces = Links(types.ANY)
     """The notes that this one, on a context branch, supersedes once the branch is merged."""
     cites = Links(types.CITATION)
+    named_code = Field[dict[str, Any] | None](types.NAMED_CODE)
+    """How to tell which identifiers in the text were in the repository. See `core/named_code.py`."""
 
 
 class StoredThread(StoredRecord):

@@ -17,6 +17,7 @@ from contextui.clock import HOUR, MINUTE, rough_duration
 from contextui.core import loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
+from contextui.model.citations import parse_target
 from contextui.model.fields import is_uid
 from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
@@ -411,7 +412,7 @@ def _may_be_linked(note: StoredNote) -> bool:
 
 
 def _cited_files(note: StoredNote) -> set[str]:
-    return {re.sub(r":\d+(?:-\d+)?$", "", target) for target in note.cites}
+    return {parse_target(target).path for target in note.cites}
 
 
 def _words_by_stem(note: StoredNote) -> dict[str, str]:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, StoreError
+from contextui.model.citations import Place
 from contextui.model.items import Note
 from contextui.recall import why
 from contextui.recall.formatting import one_line
-from contextui.recall.why import Entry, Place
+from contextui.recall.why import Entry
 from contextui.store import meta_keys
 from contextui.store.records import derived_uid
 

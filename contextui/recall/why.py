@@ -11,17 +11,16 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from contextui import markdown
 from contextui.clock import SECOND, to_datetime
-from contextui.core import commit_tracing, drift, filters, loading
+from contextui.core import commit_tracing, drift, filters, loading, places
 from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.git import commits, files
 from contextui.git.commits import Commit
-from contextui.model import citations
+from contextui.model.citations import Place, parse_target
 from contextui.model.items import SPREAD, Item, Note, Thread
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.recall.formatting import one_line
@@ -45,21 +44,6 @@ _DETAIL_LENGTH = 240
 _SUBJECT_LENGTH = 60
 _MAX_WALKED_FILES = 20_000
 """Outside a git repository, the list of files stops at about this many."""
-_WITH_LINES = re.compile(r"(.+?):([0-9]{1,9})(?:[-,]([0-9]{1,9})|:[0-9]+)?:?", re.DOTALL)  # Compilers add a column.
-
-
-class Place(NamedTuple):
-    """A file, or a range of its lines."""
-
-    path: str
-    """The path from the project's root."""
-    first: int | None = None
-    last: int | None = None
-
-    def __str__(self) -> str:
-        if not self.first:
-            return self.path
-        return f"{self.path}:{self.first}" if self.first == self.last else f"{self.path}:{self.first}-{self.last}"
 
 
 @dataclass(frozen=True)
@@ -127,7 +111,7 @@ class Why:
 
 
 def explain(space: Workspace, target: str) -> Why:
-    """Return the commits and records behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
+    """Return the commits and records behind a file, some of its lines or a symbol in it."""
     place = _parse_place(space, target)
     line_counts = _blame(space, place)
     blamed = commits.read(space.root, line_counts)
@@ -142,7 +126,7 @@ def explain(space: Workspace, target: str) -> Why:
         Author(commit.id, commit.subject, to_datetime(commit.authored * SECOND), line_counts[commit.id])
         for commit in sorted(blamed.values(), key=lambda commit: -commit.authored)
     ]
-    return Why(*place, authors, line_counts[files.UNCOMMITTED], _entries(space, ties))
+    return Why(*place[:3], authors, line_counts[files.UNCOMMITTED], _entries(space, ties))
 
 
 def cited(space: Workspace, place: Place) -> list[Entry]:
@@ -185,8 +169,7 @@ def citation_counts(space: Workspace) -> dict[str, int]:
     """Return every file of the project with the number of its citations, most cited first."""
     counts = dict.fromkeys(files.list_files(space.root) if space.location.root else _walk_files(space.root), 0)
     for target in search_queries.cited_targets(space.store, space.project):
-        with_lines = _WITH_LINES.fullmatch(target)
-        if (path := with_lines[1] if with_lines else target) in counts:
+        if (path := parse_target(target).path) in counts:
             counts[path] += 1
     return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
 
@@ -202,18 +185,16 @@ def _walk_files(root: Path) -> list[str]:
 
 
 def _parse_place(space: Workspace, text: str) -> Place:
-    """Parse `PATH[:FIRST[-LAST]]`. The file need not exist, since notes may cite one that was deleted."""
+    """Parse a place. The file need not exist, since notes may cite one that was deleted."""
     if not text.strip() or "\0" in text:
         raise BadInput("Name a file, such as src/app.py or src/app.py:10-20.")
-    with_lines = None if os.path.lexists(space.directory / text) else _WITH_LINES.fullmatch(text)
-    path = relative_path(space, with_lines[1] if with_lines else text)
+    given = places.parse(space, text)
+    path = relative_path(space, given.path)
     if os.path.isdir(space.root / path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long.)
         raise BadInput(f"{quoted(text)} is a folder. Name a file in it.")
-    if not with_lines:
+    if not (span := places.with_symbol_found(space, given._replace(path=path)).span):
         return Place(path)
-    first, last = int(with_lines[2]), int(with_lines[3] or with_lines[2])
-    if not 0 < first <= last:
-        raise BadInput(f"{quoted(text)} has no valid range of lines. Write one such as {path}:10-20.")
+    first, last = span
     if (content := read_file(space, path)) is None:
         return Place(path, first, last)
     length = content.removesuffix("\n").count("\n") + 1 if content else 0
@@ -226,7 +207,7 @@ def _blame(space: Workspace, place: Place) -> Counter[str]:
     """Count a place's lines by the commit that last changed them, or as `files.UNCOMMITTED`."""
     if not space.location.root or (content := read_file(space, place.path)) is None:
         return Counter()
-    if line_counts := files.blame(space.root, *place):
+    if line_counts := files.blame(space.root, place.path, place.first, place.last):
         return line_counts
     if space.location.commit and not files.is_untracked(space.root, place.path):
         if content and files.is_partial_clone(space.root):
@@ -329,7 +310,8 @@ def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) ->
     """
     cites = search_queries.citations_of(space.store, uids)
     # If lines that a note cited in this file were rewritten, they may have become the lines in question.
-    unsure = {uid for uid, target in cites if citations.parse_target(target)[0] == place.path} & drift.drifted(space)
+    unsure = {uid for uid, target in cites if parse_target(target).path == place.path}
+    unsure &= drift.drifted(space, unsure)
     return {uid for uid, _ in cites} - unsure
 
 

@@ -164,6 +164,12 @@ def first_operation_time(store: Store, project: str, instance: str) -> int | Non
     return time
 
 
+def last_operation_time(store: Store, project: str) -> int | None:
+    query = Operation.select(Operation.at).where(Operation.project == project)
+    time: int | None = store.value(query.order_by(Operation.n.desc()).limit(1))
+    return time
+
+
 def notes_saved_after(
     view: View, time: int, hidden: Collection[int], *, session: str | None, instance: str, limit: int | None
 ) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Protocol
 from peewee import OP, SQL, Case, Expression, Select, fn
 
 from contextui.clock import parse_moment
+from contextui.model import citations
 from contextui.model.filters import MAX_TERMS, Query, Term
 from contextui.model.vocabulary import PLAN_STATUSES, PRIORITIES
 from contextui.store import conditions, fts
@@ -96,8 +97,11 @@ class Filter:
         return any(self.query.mentions("is", hidden) for hidden in ("expired", "superseded", "deleted"))
 
     def _cites(self, path: str) -> Sql:
-        path = path.removeprefix("./").rstrip("/")
-        patterns = [path + ending for ending in ("", ":*", "/*")]
+        places = citations.readings(path) if path else []
+        paths = {str(place).removeprefix("./").rstrip("/") for place in places}
+        patterns = [path + ending for path in sorted(paths) for ending in ("", ":*", "/*")]
+        if places and places[-1].symbol:  # A method is stored with the name of its class.
+            patterns.append(f"{places[-1].path.removeprefix('./')}::*.{places[-1].symbol}")
         as_cited = _linked("cites", any_of(_glob(Link.target, pattern) for pattern in patterns))
         return as_cited | Record.uid.in_(each(self._facts.notes_moved_to(patterns)))
 

@@ -13,10 +13,10 @@ from typing import Any
 from peewee import JOIN, Select
 
 from contextui.errors import StoreError
-from contextui.model.citations import Verdict
+from contextui.model.citations import NAMES, Verdict
 from contextui.store import meta_keys
 from contextui.store.database import Store
-from contextui.store.models import Link, Local, Operation, Record
+from contextui.store.models import Drift, Link, Local, Operation, Record
 
 _pending: dict[tuple[str, str], str] = {}
 """Entries that could not be written because the store was busy, by store path and name. Reads see them too."""
@@ -27,9 +27,14 @@ _VERDICTS = """
     FROM link CROSS JOIN record ON record.uid = source
     LEFT JOIN drift ON drift.note = source AND drift.citation = target AND drift.worktree = ?1
     WHERE {which} link.kind = 'cites' AND link.value != 'true' AND record.project = ?2 AND record.deleted_at IS NULL"""
+_NAME_VERDICTS = """
+    SELECT uid, '', branch, superseded_by IS NULL, path, first, last, change, watched, stamp,
+        CASE WHEN basis IS NOT heads THEN heads END
+    FROM {tables} ON note = uid AND citation = '' AND worktree = ?1
+    WHERE {which} project = ?2 AND record = 'note' AND deleted_at IS NULL AND {wanted}"""
 _SAVE_VERDICT = """
     REPLACE INTO drift SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
-    FROM link WHERE source = ?1 AND kind = 'cites' AND target = ?2 AND value = ?4"""
+    WHERE ?2 = '' OR EXISTS (SELECT 1 FROM link WHERE source = ?1 AND kind = 'cites' AND target = ?2 AND value = ?4)"""
 
 
 def cached(store: Store, topic: str, keys: Iterable[str]) -> dict[str, Any]:
@@ -69,6 +74,13 @@ def positions_since(store: Store, project: str, operation: int) -> list[tuple[st
     return [(branch, commit, last) for branch, commit, last in store.run(query, [project, operation])]
 
 
+def commit_at(store: Store, project: str, time: int) -> str | None:
+    """Return the git commit at which the project's last operation up to a time was made."""
+    query = Operation.select(Operation.commit).where(Operation.project == project, Operation.at <= time)
+    commit: str | None = store.value(query.order_by(Operation.n.desc()).limit(1))
+    return commit
+
+
 def positions(store: Store, project: str) -> list[tuple[str | None, str | None]]:
     """Return each branch and commit that any of the project's operations was made at."""
     query = Operation.select(Operation.branch, Operation.commit).where(Operation.project == project).distinct()
@@ -94,6 +106,20 @@ def cached_verdicts(
     return [(Verdict._make(row[:-1]), row[-1]) for row in rows]
 
 
+def cached_name_verdicts(
+    store: Store, project: str, worktree: str, notes: Collection[str] | None, *, with_unchecked: bool
+) -> list[tuple[Verdict, str | None]]:
+    """Like `cached_verdicts`, for the identifiers that notes name. A note's version takes the place of the value."""
+    tables, wanted = "drift CROSS JOIN record", "watched != ''"
+    if with_unchecked:
+        tables, wanted = "record LEFT JOIN drift", "instr(body, '`') AND kind != 'trace'"
+    # The unary plus makes SQLite look the notes up by uid, not by project.
+    which = "" if notes is None else "uid IN (SELECT value FROM json_each(?3)) AND +"
+    values = [worktree, project] if notes is None else [worktree, project, json.dumps(list(notes))]
+    rows = store.run(_NAME_VERDICTS.format(tables=tables, which=which, wanted=wanted), values)
+    return [(Verdict._make(row[:-1]), row[-1]) for row in rows]
+
+
 def citation_value(store: Store, note: str, target: str) -> str | None:
     """Return a citation's value as JSON text."""
     query = "SELECT value FROM link WHERE source = ? AND kind = 'cites' AND target = ?"
@@ -111,7 +137,9 @@ def save_verdicts(store: Store, worktree: str, verdicts: Iterable[tuple[Verdict,
 
 
 def has_citations(store: Store, project: str) -> bool:
-    return store.exists(_citations(project))
+    """Return whether a project's notes cite files, or any note is known to name code."""
+    watched_names = Drift.select(Drift.note).where(Drift.citation == NAMES, Drift.watched != "")
+    return store.exists(_citations(project)) or store.exists(watched_names)
 
 
 def untracked_citations(store: Store, project: str, path: str) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from contextui.store.models import TABLES, Alias, BaseModel, SetAside
 from contextui.store.sqlite import DIALECT, Connection
 
 MIGRATIONS: dict[int, Callable[[], str]] = {
-    2: lambda: _script_for(SetAside, Alias),
+    2: lambda: _script_for(SetAside, Alias) + "DELETE FROM drift;\n",
 }
 """For each format, a function that returns the script which upgrades a store from the format before."""
 

@@ -18,7 +18,7 @@ from contextui.store import backups, fts, journal, meta_keys, operations, record
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.meta_keys import PURGE_PENDING, PURGE_UNJOURNALED, PURGE_VACUUMED
-from contextui.store.models import Change, Claim, Local, Operation, Record, SetAside, Summary, each
+from contextui.store.models import Change, Claim, Drift, Local, Operation, Record, SetAside, Summary, each
 from contextui.store.purge_rules import ERASED, PLACEHOLDER, VERB, PurgeSet
 from contextui.store.sqlite import Connection, Row
 from contextui.text import fold
@@ -229,6 +229,7 @@ def _erase_local_tables(store: Connection, purges: PurgeSet, uids: Collection[st
     if "summary" in tables:
         store.run(Summary.delete().where(Summary.note.in_(each(uids))))
         store.run(_DELETE_UNCITED_ORIGINALS)
+        store.run(Drift.delete().where(Drift.note.in_(each(uids))))
     if "set_aside" not in tables:
         return
     for n, project, line in store.run(SetAside.select(SetAside.n, SetAside.project, SetAside.line)):

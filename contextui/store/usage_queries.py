@@ -105,6 +105,12 @@ def _is_current(view: View, hidden: Collection[int]) -> tuple[str, list[object]]
 # Periods of work, which the schema calls stretches
 
 
+def last_read(store: Store, caller: str) -> int | None:
+    """Return when a caller last read the project's memory."""
+    time: int | None = store.value("SELECT read_at FROM reader WHERE attendance = ?", [caller])
+    return time
+
+
 def begin_period(view: View, name: str, caller: str, now: int) -> None:
     """Record the start of a period of work, and whether the caller read memory first. A known period is unchanged."""
     has_read = "EXISTS (SELECT 1 FROM reader WHERE attendance = ? AND read_at > ?)"

@@ -1,3 +1,4 @@
+from contextui.tui.screens.checkpoints import ask_wrap_up
 from tests.app.driving import running, stored
 from tests.support import commit
 
@@ -24,3 +25,16 @@ async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(memory
 
 def test_the_demo_has_one_drifted_note(demo):
     assert [note.key for note in demo.notes("is:drifted")] == ["jwt-leeway"]
+
+
+async def test_wrapping_up_opens_the_notes_that_the_users_edits_affected(memory, repo):
+    commit(repo, **{"a.py": "A = 1\n"})
+    memory.save("About a.py::A", key="a")
+    (repo / "a.py").write_text("A = 2\n")
+    async with running(memory) as ui:
+        ask_wrap_up(ui.app)
+        await ui.until(lambda: "Wrap up" in ui.screen_text)
+        await ui.press("ctrl+s")
+        await ui.until(lambda: "Your edits changed" in ui.screen_text)
+        await ui.press("C")
+        assert "is settled" in ui.screen_text and not stored(memory, "a").drifted

@@ -11,6 +11,7 @@ from contextui.cli.call import Call
 from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
+from contextui.errors import BadInput
 from contextui.model.items import to_json
 from contextui.text import counted
 
@@ -24,7 +25,8 @@ _DRIFT_HINT = "`confirm REF` if it still holds; `edit REF` or `delete REF` if no
 def explain(call: Call, place: str) -> None:
     """Show the decisions, dead ends and threads behind some code.
 
-    They are found by the code that they cite, and by the commits that wrote it. LINE may be a range.
+    They are found by the code that they cite, and by the commits that wrote it. LINE may be a range, and
+    PATH::SYMBOL names a function or class.
 
     $ contextui why shop/hooks.py:10-20
     """
@@ -61,19 +63,27 @@ def _entry_rows(call: Call, entry: why.Entry) -> Iterator[list[Cell]]:
 
 @command("drift")
 @click.argument("ref", type=options.NOTE, required=False)
+@click.option("--base", metavar="REV", help="Only the notes that the changes since this git revision affect.")
+@click.option("--check", is_flag=True, help="Exit with 1 if any note is listed.")
 @options.paged
-def show_drift(call: Call, ref: str | None) -> None:
+def show_drift(call: Call, ref: str | None, base: str | None, check: bool) -> None:
     """List the notes whose cited code has changed, with the diffs.
 
-    $ contextui drift
+    $ contextui drift --base origin/main --check
     """
+    if ref is not None and base is not None:
+        raise BadInput("Give either a note or --base, not both.")
     if ref is not None:
         one = drift.show(call.space, ref)
         call.reply(one, _drift_lines(one), _DRIFT_HINT if one.drift else f"{one.note.id} has not drifted.")
-        return
-    found = drift.list_drifted(call.space, limit=call.page_length(), offset=call.offset)
-    lines = spaced(map(_drift_lines, found.items))
-    call.reply_page(found.items, found.total, lines, "No note has drifted.", _DRIFT_HINT)
+        has_drifted = bool(one.drift)
+    else:
+        found = drift.list_drifted(call.space, base=base, limit=call.page_length(), offset=call.offset)
+        empty = "No note has drifted." if base is None else f"The changes since {base} affect no note."
+        call.reply_page(found.items, found.total, spaced(map(_drift_lines, found.items)), empty, _DRIFT_HINT)
+        has_drifted = found.total > 0
+    if check and has_drifted:
+        raise click.exceptions.Exit(1)
 
 
 def _drift_lines(drifted: drift.Drifted) -> Iterator[Cell]:

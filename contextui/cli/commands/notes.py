@@ -33,7 +33,9 @@ _all_projects = click.option("--all-projects", is_flag=True, help="Also infer li
     type=word("scope", vocabulary.SCOPES),
     help="One of project, branch, session (default: the context branch, if there is one).",
 )
-@click.option("--file", "files", type=options.CITATION, multiple=True, help="Cite a file or its lines. Repeatable.")
+@click.option(
+    "--file", "files", type=options.CITATION, multiple=True, help="Cite PATH, PATH:A-B or PATH::SYMBOL. Repeatable."
+)
 @click.option("--supersedes", type=NOTE, multiple=True, help="A note that this one replaces. Repeatable.")
 @click.option("--caused-by", type=NOTE, help="The note that led to this one.")
 @click.option("--opens", type=TEXT, multiple=True, help="Also open a thread. Repeatable.")

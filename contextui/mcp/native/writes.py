@@ -48,7 +48,7 @@ SAVE = Tool(
         **{field.name: _parameter(field) for field in _NOTE_FIELDS if field.name in _BEFORE_TAGS},
         "tags": texts(),
         **{field.name: _parameter(field) for field in _NOTE_FIELDS if field.name not in _BEFORE_TAGS},
-        "files": texts("Cited code: path or path:10-20"),
+        "files": texts("Cited code: path::symbol, path:10-20 or path"),
         "supersedes": texts("Notes that this makes untrue"),
         "caused_by": text("A note"),
         "scope": text(choices=SCOPES),

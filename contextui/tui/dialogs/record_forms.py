@@ -23,7 +23,7 @@ def _hint(help: str) -> str:
 
 
 REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True)
-_BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: src/app.py:12"
+_BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: app.py::main"
 _TAGS = Field("tags")
 _PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
 _NOTE_FIELDS_SET_ELSEWHERE = ("body", "kind", "key", "priority", "pinned")

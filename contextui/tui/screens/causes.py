@@ -1,6 +1,5 @@
 """The screens that explain why: the graph of a note's causes and effects, and the records behind some code."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, zip_longest
@@ -14,6 +13,7 @@ from contextui.actions import why
 from contextui.actions.why import Entry, Graph, Step, Why
 from contextui.clock import age
 from contextui.errors import NotFound
+from contextui.model.citations import readings
 from contextui.model.items import Item, Note
 from contextui.text import counted, fold
 from contextui.tui import previews
@@ -29,7 +29,7 @@ _LABEL_WIDTH = 12
 _NO_LINKS = "No note is linked to this one. `contextui save --caused-by REF` states a note's cause."
 
 _MAX_FILES, _MAX_COMMITS = 200, 50
-_FILE_AND_LINES = re.compile(r"(.*?)(?:(:[0-9]+(?:-[0-9]+)?)|:)?-?")
+
 _TIES_BY_TIME = ("towards", "uncommitted", "after")  # These ties depend only on when a note was saved.
 _NOTHING = "Nothing is remembered about this code."
 _SECTION_LABELS = {
@@ -207,8 +207,9 @@ def ask_why(app: BaseApp) -> None:
         app.push_screen(WhyScreen(_explain(app, target)))
 
     def offer(typed: str) -> list[Option]:
-        found = _FILE_AND_LINES.fullmatch(typed.strip())
-        name, span = (found[1], found[2] or "") if found else (typed, "")
+        possible = readings(typed.strip().rstrip(":-"))
+        place = next((one for one in possible if one.path in counts), possible[-1])
+        name, span = place.path, str(place).removeprefix(place.path)
         words = fold(name).split()
         paths = (path for path in counts if path != name and all(word in folded[path] for word in words))
         exact = [name] if name in counts else []
@@ -219,7 +220,9 @@ def ask_why(app: BaseApp) -> None:
         return [option(typed, partial(show, typed))] if words and not options else options
 
     app.push_screen(
-        Picker("Why is this code as it is?", offer, hint="A file; add :LINE or :FIRST-LAST", height=len(counts))
+        Picker(
+            "Why is this code as it is?", offer, hint="A file; add :LINE, :FIRST-LAST or ::SYMBOL", height=len(counts)
+        )
     )
 
 

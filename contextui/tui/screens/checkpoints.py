@@ -25,6 +25,7 @@ from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
 from contextui.tui.screens.base import Page
 from contextui.tui.screens.master_detail import Checklist, ReportScreen, TextScreen
+from contextui.tui.screens.review import DriftScreen
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
@@ -336,8 +337,13 @@ def ask_wrap_up(app: BaseApp) -> None:
         remaining = entered["remaining"].splitlines()
         return wrap_up.wrap_up(space, entered["summary"], name=entered["name"], remaining=remaining)
 
+    def show(done: wrap_up.Closing) -> None:
+        app.reveal(done.checkpoint)
+        if done.affected:
+            app.push_screen(DriftScreen(among={one.note.uid for one in done.affected}))
+
     name = Field("name", hint="of the checkpoint; the session's if empty")
-    app.push_screen(Form("Wrap up", [_SUMMARY, name, REMAINING], work, lambda done: app.reveal(done.checkpoint)))
+    app.push_screen(Form("Wrap up", [_SUMMARY, name, REMAINING], work, show))
 
 
 def ask_handoff(app: BaseApp) -> None:

@@ -1,6 +1,6 @@
 """The screens for reviewing conflicts and drifted notes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -107,10 +107,12 @@ class DriftScreen(PairedDetails):
         ("next_pane", "scroll"),
     ]
 
-    def __init__(self, start: str | None = None) -> None:
-        super().__init__(
-            RowList(self._row, empty=f"{_NO_DRIFT}\n{{back}} goes back."), "The code under these has changed"
-        )
+    def __init__(self, start: str | None = None, *, among: Collection[str] = ()) -> None:
+        """`among` limits the list to these notes, which the user's own edits affected."""
+        heading = "Your edits changed the code under these" if among else "The code under these has changed"
+        empty = "Every note that your edits affected is settled." if among else _NO_DRIFT
+        super().__init__(RowList(self._row, empty=f"{empty}\n{{back}} goes back."), heading)
+        self._among = among
         self.note, self.diff = self.details
         self.note.add_class("-minor")
         self._notes: dict[str, Note] = {}
@@ -118,6 +120,7 @@ class DriftScreen(PairedDetails):
 
     def reload(self) -> None:
         uids = drift.listing(self.app.space, thorough=not self.ready.is_set()).uids
+        uids = [uid for uid in uids if uid in self._among] if self._among else uids
         self._notes = {}
         self.rows.show(uids)
         if self._start:
