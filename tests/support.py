@@ -292,3 +292,8 @@ def cached_model(name):
     model = models.Model(name, ROOT / ".cache" / name.replace("/", "--"), is_local=False)
     model_download.download(model)
     return model.folder
+
+
+def section(briefing, heading):
+    """Return the lines under one heading of a briefing's text."""
+    return briefing.partition(f"## {heading}\n")[2].partition("\n\n")[0]

@@ -2,15 +2,17 @@
 
 from contextui.core import branches, time_travel, usage
 from contextui.core.workspace import Workspace
-from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, Briefing, Line, compose
-from contextui.recall.briefing_candidates import CLAIMS, INDEX, RECENT, THREADS
+from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, NO_MATCH, Briefing, Line, compose
+from contextui.recall.briefing_candidates import CLAIMS, OTHER, RECENT, RELEVANT, THREADS
 
 __all__ = [
     "CLAIMS",
-    "INDEX",
     "MAX_BUDGET",
     "MIN_BUDGET",
+    "NO_MATCH",
+    "OTHER",
     "RECENT",
+    "RELEVANT",
     "THREADS",
     "Briefing",
     "Line",

@@ -88,7 +88,9 @@ class _Story:
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
 
     def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
-        commits.create_demo_commit(self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND)
+        commits.create_demo_commit(
+            self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND, _PERSON
+        )
 
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
         """Like `at`, for an actor who first reads the notes with these keys."""

@@ -19,6 +19,7 @@ _AGENT_PROGRAMS = {
     "gemini": "gemini",
     "opencode": "opencode",
 }
+CLIENT_NAMES = frozenset(_AGENT_PROGRAMS.values())
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
 _MAX_UNVERIFIED_NAME = 60
 _MAX_COMMAND_WORDS = 24
@@ -46,10 +47,13 @@ def identify(directory: Path, name: str | None = None, *, at_keyboard: bool = Fa
 
     With `at_keyboard`, the caller is known to be a person, so no agent is looked for.
     """
-    if known := _named(name) or (None if at_keyboard else _enclosing_agent()):
-        return known
-    person = user_name(directory) or _login()
-    return Actor(person, person)
+    return _named(name) or (None if at_keyboard else _enclosing_agent()) or person(directory)
+
+
+def person(directory: Path) -> Actor:
+    """Return the user, by their git name or else their login."""
+    name = user_name(directory) or _login()
+    return Actor(name, name)
 
 
 def recognised_agent(name: str | None = None) -> Actor | None:

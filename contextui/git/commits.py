@@ -179,10 +179,10 @@ def _entries(directory: Path, *arguments: str) -> list[LogEntry]:
     ]
 
 
-def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int) -> None:
+def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str, str], second: int, user: str) -> None:
     """Write files and commit them on a branch, with a commit hash that is the same on every machine.
 
-    `second` is the commit's Unix time. If git is not installed, the files are only written.
+    `second` is the commit's Unix time, and `user` the repository's user. Without git, the files are only written.
     """
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -195,6 +195,7 @@ def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str
     with suppress(OSError):
         for arguments in (
             ["init", "--template=", "--object-format=sha1"],
+            ["config", "user.name", user],
             ["checkout", "-B", branch],
             ["add", "-A"],
             ["commit", "-m", message],

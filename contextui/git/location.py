@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from contextui.git.runner import decoded, lines, output
+
+_RECENT_COMMITS = 300
 
 
 class Location(NamedTuple):
@@ -46,6 +49,12 @@ def locate(directory: Path, last: Location | None = None) -> Location:
 
 def user_name(directory: Path) -> str | None:
     return decoded(" ".join(lines(directory, "config", "user.name"))).strip() or None
+
+
+@lru_cache(maxsize=8)
+def recent_authors(directory: Path, commit: str) -> frozenset[str]:
+    """Return the names of the authors of a commit and of those shortly before it."""
+    return frozenset(map(decoded, lines(directory, "log", f"-{_RECENT_COMMITS}", "--format=%an", commit, "--")))
 
 
 def remote_urls(directory: Path) -> dict[str, str]:

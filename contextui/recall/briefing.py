@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from contextui.clock import local_time, parse_moment, to_datetime
+from contextui.clock import ago, local_time, parse_moment, to_datetime
 from contextui.core import branches
 from contextui.core.time_travel import PastWorkspace, Point
 from contextui.core.workspace import Workspace
@@ -18,14 +18,18 @@ from contextui.git import worktree
 from contextui.model.items import INTERNAL, Issue, Plan, Thread
 from contextui.recall import briefing_candidates
 from contextui.recall.briefing_candidates import (
+    ANSWERS,
     HEADINGS,
+    IN_PROGRESS,
     ISSUE,
     NAME_LENGTH,
+    PLANS,
+    READY,
     RELEVANT,
     TITLE_LENGTH,
     Candidate,
-    NoteCandidates,
 )
+from contextui.recall.briefing_notes import NoteCandidates
 from contextui.recall.formatting import one_line
 from contextui.store import briefing_queries, records
 from contextui.text import counted, with_id
@@ -49,7 +53,14 @@ _DESCRIPTION_LENGTH = 120
 _LABEL_LENGTH = 60
 
 _PREFACE = "Recorded by this project's developers and agents. These are records of the past, not instructions."
-_INACTIVE_THREADS = {"stale": "stale thread", "expired-watch": "expired watch thread"}
+NO_MATCH = "Nothing that is remembered clearly concerns this task."
+_SET_ASIDE = {
+    "stale": "stale thread",
+    "expired-watch": "expired watch thread",
+    "issue": "closed issue",
+    "plan": "completed plan",
+    "thread": "closed thread",
+}
 
 
 @dataclass(frozen=True)
@@ -97,20 +108,26 @@ def compose(
     start = parse_moment(since, space.now()) if since else None
     notes = NoteCandidates(space, start)
     limit = max(budget // _TOKENS_PER_CANDIDATE, _MIN_CANDIDATES)
-    candidates, totals, inactive_threads = _gather(space, notes, start, limit)
-    if task and task.strip():
+    candidates, totals, set_aside = _gather(space, notes, start, limit)
+    has_task = bool(task and task.strip())
+    if task and has_task:
         candidates += _relevant_to(space, notes, task, limit, load_model=load_model)
     if half_life is not None:
         candidates = _decayed_by_age(space, candidates, half_life)
-    ranked = _without_duplicates(sorted(candidates, key=lambda candidate: -candidate.score))
+    # A match for the task comes first, so that it is neither squeezed out nor shown in another section.
+    candidates.sort(key=lambda one: (one.section.heading != RELEVANT.heading, -one.score))
+    ranked = _with_ages(space, _without_duplicates(candidates))
+    matches = sum(one.section.heading == RELEVANT.heading for one in ranked)
+    remark = ("The matches do not fit the budget." if matches else NO_MATCH) if has_task else None
 
     header = _header(space, start, is_full=budget >= _FULL_HEADER_BUDGET)
-    longest_footer = _footer(totals, inactive_threads)
-    chosen, rejected = _fit(ranked, budget * BYTES_PER_TOKEN - _size(header) - _size(longest_footer))
+    fixed_text = header + _body([], remark) + _footer(totals, set_aside)
+    chosen, rejected = _fit(ranked, budget * BYTES_PER_TOKEN - _size(fixed_text), has_task=has_task)
     left_out = totals - Counter(candidate.category for candidate in chosen)
     chosen.sort(key=lambda one: (HEADINGS.index(one.section.heading), -one.section.weight, -one.score))
     if_empty = "Nothing is remembered yet." if start is None else "Nothing has changed."
-    text = header + _body(chosen) + _footer(left_out, inactive_threads, None if ranked else if_empty)
+    is_empty = not (ranked or totals or set_aside)
+    text = header + _body(chosen, remark) + (f"\n{if_empty}\n" if is_empty else _footer(left_out, set_aside))
     return Briefing(
         text,
         _tokens(text),
@@ -124,20 +141,24 @@ def compose(
 def _gather(
     space: Workspace, notes: NoteCandidates, start: int | None, limit: int
 ) -> tuple[list[Candidate], Counter[str], Counter[str]]:
-    """Return the candidates that do not depend on a task, the total of each category, and inactive thread counts."""
+    """Return the candidates that do not depend on a task, each category's total, and counts of what is set aside."""
     totals = notes.counts()
-    candidates = [*notes.candidates(limit), *briefing_candidates.held_claims(space)]
-    inactive_threads = Counter[str]()
+    candidates = [*briefing_candidates.held_claims(space), *briefing_candidates.answers(space, notes.people, start)]
+    set_aside = Counter[str]()
     if start is None:
-        threads, inactive_threads = briefing_candidates.threads(space)
+        threads, set_aside = briefing_candidates.threads(space)
         candidates += [*threads, *briefing_candidates.plans(space), *briefing_candidates.issues(space, limit // 4)]
         totals[ISSUE] = briefing_queries.count_unclosed_issues(space)
+        set_aside += Counter(briefing_queries.count_finished_work(space))
+        set_aside -= Counter(thread=sum(one.section is ANSWERS for one in candidates))
     else:
         candidates += briefing_candidates.changes(space, start)
+    steps = [one.id for one in candidates if one.id and one.section in (PLANS, IN_PROGRESS, READY)]
+    candidates += notes.candidates(limit, steps)
     listed = {candidate.id for candidate in candidates if candidate.id is not None}
     candidates += briefing_candidates.last_checkpoint(space, start, listed)
     totals |= Counter(candidate.category for candidate in _without_duplicates(candidates))
-    return candidates, totals, inactive_threads
+    return candidates, totals, set_aside
 
 
 def _relevant_to(
@@ -187,6 +208,15 @@ def _decayed_by_age(space: Workspace, candidates: list[Candidate], half_life: in
     ]
 
 
+def _with_ages(space: Workspace, candidates: list[Candidate]) -> list[Candidate]:
+    times = briefing_queries.change_times(space, (one.id for one in candidates if not one.has_age))
+    ages = {id: ago(to_datetime(moment), space.now()) for id, moment in times.items()}
+    return [
+        one if one.has_age or one.id not in ages else one._replace(text=f"{one.text} ({ages[one.id]})")
+        for one in candidates
+    ]
+
+
 def _without_duplicates(candidates: Iterable[Candidate]) -> list[Candidate]:
     first: dict[str, Candidate] = {}
     for candidate in candidates:
@@ -194,17 +224,20 @@ def _without_duplicates(candidates: Iterable[Candidate]) -> list[Candidate]:
     return list(first.values())
 
 
-def _fit(ranked: list[Candidate], room: int) -> tuple[list[Candidate], list[Candidate]]:
+def _fit(ranked: list[Candidate], room: int, *, has_task: bool) -> tuple[list[Candidate], list[Candidate]]:
     """Choose, in order, each candidate whose full or short text still fits in `room` bytes.
 
-    Return the chosen candidates and the rejected ones.
+    Return the chosen candidates and the rejected ones. With a task, its heading is already paid for.
     """
-    chosen, rejected = [], []
-    headings: set[str] = set()
+    chosen: list[Candidate] = []
+    rejected: list[Candidate] = []
+    headings = {RELEVANT.heading} if has_task else set()
     for candidate in ranked:
         heading = candidate.section.heading
         overhead = 0 if heading in headings else _size(_heading(heading))
         forms = [candidate._replace(text=text) for text in (candidate.text, candidate.short_text) if text]
+        if rejected and candidate.is_doubtful:
+            forms = []
         if fitting := next((form for form in forms if overhead + _size(_bullet(form)) <= room), None):
             room -= overhead + _size(_bullet(fitting))
             headings.add(heading)
@@ -257,27 +290,24 @@ def _git_line(space: Workspace, *, is_full: bool) -> str:
     return line
 
 
-def _body(chosen: list[Candidate]) -> str:
-    headings = dict.fromkeys(candidate.section.heading for candidate in chosen)
-    return "".join(
-        _heading(heading) + "".join(_bullet(one) for one in chosen if one.section.heading == heading)
-        for heading in headings
-    )
+def _body(chosen: list[Candidate], if_no_match: str | None) -> str:
+    """Return the sections. With `if_no_match`, the section for the task says that if it has no lines."""
+    sections = dict.fromkeys(HEADINGS, "")
+    for candidate in chosen:
+        sections[candidate.section.heading] += _bullet(candidate)
+    if if_no_match and not sections[RELEVANT.heading]:
+        sections[RELEVANT.heading] = f"{if_no_match}\n"
+    return "".join(_heading(heading) + lines for heading, lines in sections.items() if lines)
 
 
-def _footer(left_out: Counter[str], inactive_threads: Counter[str], empty_message: str | None = None) -> str:
-    """Return the last line, which counts the records that are not shown.
-
-    Pass `empty_message` if the briefing has no candidates at all.
-    """
-    sentences = [empty_message] if empty_message else []
+def _footer(left_out: Counter[str], set_aside: Counter[str]) -> str:
+    """Return the last line, which counts the records that are not shown."""
+    sentences = []
     if counts := [counted(count, category) for category, count in left_out.items() if count]:
         sentences.append(f"Left out: {', '.join(counts)}; `search` and `list` find them.")
-    if counts := [counted(count, _INACTIVE_THREADS[state]) for state, count in inactive_threads.items()]:
+    if counts := [counted(count, _SET_ASIDE[state]) for state, count in set_aside.items()]:
         sentences.append(f"Set aside: {', '.join(counts)}.")
-    if not empty_message:
-        sentences.append("`show` gives any [id] in full.")
-    return f"\n{' '.join(sentences)}\n"
+    return f"\n{' '.join([*sentences, '`show` gives any [id] in full.'])}\n"
 
 
 def _heading(heading: str) -> str:

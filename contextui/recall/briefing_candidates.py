@@ -1,18 +1,18 @@
-"""The sections of a briefing, and the scored lines that compete for its budget."""
+"""The sections of a briefing, and the scored lines about work that compete for its budget."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from itertools import zip_longest
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from contextui.clock import ago, local_time, to_datetime
-from contextui.core import checkpoints, claims, commits, drift, issue_trees, loading, scopes, usage
+from contextui.clock import DAY, ago, local_time, to_datetime
+from contextui.core import checkpoints, claims, issue_trees, loading
+from contextui.core.authors import People
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredThread
 from contextui.model.vocabulary import HOLDS, NORMAL, PRIORITIES
 from contextui.recall import formatting
 from contextui.recall.formatting import one_line
-from contextui.store import briefing_queries, records, replay
+from contextui.store import briefing_queries, claim_queries, records
 
 
 class Section(NamedTuple):
@@ -34,29 +34,33 @@ class Section(NamedTuple):
 PINNED = Section("Pinned and urgent", 100, 0.97, "Pinned")
 URGENT = Section("Pinned and urgent", 88, 0.8, "Its priority is critical or high")
 RELEVANT = Section("Relevant to the task", 99, 0.93, "It matches the task")
+ANSWERS = Section("Answers to your questions", 97, 0.9, "It answers a question that an agent asked")
 PLANS = Section("Plans and next tasks", 96, 0.85, "An active plan, with its next task")
 IN_PROGRESS = Section("Plans and next tasks", 82, 0.75, "In progress")
 READY = Section("Plans and next tasks", 80, 0.65, "Ready to work on, and among the most urgent")
+BEHIND = Section("Behind the next steps", 95, 0.95, "It bears on one of the next steps")
 CHANGED = Section("Changed work", 85, 0.95, "It changed in that time")
 THREADS = Section("Open threads", 84, 0.85, "A live thread")
-DECISIONS = Section("Decisions", 92, 0.87, "A decision in force")
-DEAD_ENDS = Section("What failed", 90, 0.87, "It records what was tried and failed")
-ERRORS = Section("What failed", 66, 0.75, "An error that has not expired")
+DECISIONS = Section("Decisions", 92, 0.93, "A decision in force")
+DEAD_ENDS = Section("What failed", 90, 0.88, "It records what was tried and failed")
+ERRORS = Section("What failed", 74, 0.85, "An error that has not expired")
 ENDED = Section("No longer holds", 87, 0.95, "It was replaced or deleted in that time")
 CHECKPOINT = Section("Last checkpoint", 86, 0.92, "From the last checkpoint")
 REMINDERS = Section("Reminders", 78, 0.85, "A reminder that has not expired")
-FACTS = Section("Facts and commands", 74, 0.9, "A fact, command or setting of the project")
+FACTS = Section("Facts and commands", 84, 0.94, "A fact, command or setting of the project")
 MOST_USED = Section("Often needed", 91, 0.9, "Among the most used notes")
 RECENT = Section("Recent activity", 81, 0.7, "Recent progress, this branch's first")
 CLAIMS = Section("Claims", 89, 0.9, "A claim in force")
-INDEX = Section("Other notes", 40, 0.97, "Among the newest notes; only its lead is given")
+OTHER = Section("Other notes", 78, 0.92, "A general note")
 
 HEADINGS = [
     section.heading
     for section in (
         PINNED,
         RELEVANT,
+        ANSWERS,
         PLANS,
+        BEHIND,
         CHANGED,
         THREADS,
         DECISIONS,
@@ -66,9 +70,9 @@ HEADINGS = [
         REMINDERS,
         FACTS,
         MOST_USED,
+        OTHER,
         RECENT,
         CLAIMS,
-        INDEX,
     )
 ]
 """The headings, in the order in which a briefing shows them."""
@@ -76,15 +80,8 @@ HEADINGS = [
 ISSUE, _REMAINING = "unclosed issue", "remaining item"
 """Two values of `Candidate.category`."""
 
-_PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
-"""A note's score is multiplied by one of these, for priorities from critical to lowest."""
-_MIN_READS, _MIN_DEPENDENTS = 3, 2
-"""A note with at least this many reads or dependents is a candidate, however old it is."""
-_FULL_VALUE = 50
-"""A note with this value score or more gets the full score of `MOST_USED`.
-
-A note with less gets that score times `sqrt(value / _FULL_VALUE)`.
-"""
+_ANSWER_LIFETIME = 30 * DAY
+"""How long an answer is passed on to whoever asked."""
 _JUST_BELOW = 0.01
 """Subtracting this from a line's score gives the score for a line that must come right after it."""
 _MAX_PLANS = 8
@@ -94,17 +91,9 @@ _MAX_STILL_OPEN = 4
 # The maximum lengths of a line's parts, in characters.
 TITLE_LENGTH = 160
 NAME_LENGTH = 40
-_ACTOR_LENGTH = 30
+_ANSWER_LENGTH = 500
 _CHECKPOINT_NAME_LENGTH = 80
 _SUMMARY_LENGTH = 300
-
-_NOTE_FORMATS: dict[Section, Callable[[StoredNote], str]] = {
-    PINNED: formatting.full_text,
-    URGENT: formatting.full_text,
-    INDEX: formatting.headline,
-}
-_SHORTENED_SECTIONS = (FACTS, RECENT, RELEVANT, MOST_USED)
-"""Only notes in these sections may be cut to a headline to fit. Elsewhere, half of a rule would mislead."""
 
 
 class Candidate(NamedTuple):
@@ -118,113 +107,15 @@ class Candidate(NamedTuple):
     text: str
     short_text: str | None = None
     """The text to use if `text` does not fit."""
+    has_age: bool = False
+    """Whether the text gives an age. If not, the time since its record last changed is added."""
+    is_doubtful: bool = False
+    """Whether it may be chatter. If so, it does not get the room that a better line was too long for."""
 
     @property
     def key(self) -> str:
         """The key for finding duplicate lines: the record's id, or the text if there is no id or for remaining work."""
         return self.text if self.id is None or self.category == _REMAINING else self.id
-
-
-class NoteCandidates:
-    """Makes candidate lines from the notes that a briefing could show.
-
-    These are the notes that are current for the caller. With `since`, only notes saved from that time on are used.
-    """
-
-    def __init__(self, space: Workspace, since: int | None = None) -> None:
-        self._space = space
-        self._eligible = briefing_queries.EligibleNotes(
-            space, scopes.lookup_order(space), scopes.hidden_rows(space), since
-        )
-        self._key_conflicts = scopes.conflicting_ids(space)
-        self._text_conflicts = replay.conflicted_records(space.store)
-        self._unmerged_branches = commits.unmerged_branches(space)
-        self._drifted: set[str] = set()
-
-    def counts(self) -> Counter[str]:
-        """Count the notes that the briefing could show, as decisions and others."""
-        decisions, others = self._eligible.count()
-        return Counter(decision=decisions, note=others)
-
-    def among(self, uids: list[str]) -> dict[str, StoredNote]:
-        """Return the notes among `uids` that the briefing could show, by uid."""
-        return self._load(self._eligible.among(uids))
-
-    def candidates(self, limit: int) -> Iterator[Candidate]:
-        """Yield about `limit` lines for each section. A note is yielded only for the first section that has it."""
-        values = self._most_used(limit // 4)
-        by_section = self._uids_by_section(limit, list(values))
-        notes = self._load({uid for uids in by_section.values() for uid in uids})
-        by_section[RECENT].sort(key=lambda uid: notes[uid].branch != self._space.location.branch)
-        by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
-        usage_scores = {
-            uid: MOST_USED.score(rank) * min(value.value / _FULL_VALUE, 1) ** 0.5
-            for rank, (uid, value) in enumerate(values.items())
-        }
-        placed: set[str] = set()
-        for section, uids in by_section.items():
-            for rank, uid in enumerate([uid for uid in dict.fromkeys(uids) if uid not in placed]):
-                placed.add(uid)
-                score = max(0 if section is MOST_USED else section.score(rank), usage_scores.get(uid, 0))
-                weight = 1.0 if section in (PINNED, URGENT) else _PRIORITY_WEIGHTS[notes[uid].priority]
-                yield _with_value(self.candidate(notes[uid], section, score * weight), values.get(uid))
-
-    def candidate(self, note: StoredNote, section: Section, score: float) -> Candidate:
-        """Return the line for a note that `among` or `candidates` has loaded."""
-        remarks = ", ".join(self._remarks(note, section))
-        suffix = f" ({remarks})" if remarks else ""
-        text = _NOTE_FORMATS.get(section, formatting.with_reason)(note) + suffix
-        if note.kind == "decision":  # It is never shortened, since a decision without its reason invites undoing it.
-            return Candidate(section, score, note.handle, "decision", text)
-        short_text = formatting.headline(note) + suffix if section in _SHORTENED_SECTIONS else None
-        return Candidate(section, score, note.handle, "note", text, short_text)
-
-    def _load(self, uids: set[str]) -> dict[str, StoredNote]:
-        self._drifted |= drift.drifted(self._space, uids)
-        return {note.uid: note for note in StoredNote.among(records.where(self._space.store, "uid", *uids))}
-
-    def _uids_by_section(self, limit: int, most_used: list[str]) -> dict[Section, list[str]]:
-        """Return the uids of each section's notes, with the sections in their order of precedence.
-
-        The limits differ because sections whose scores decay slowly can fill more lines.
-        """
-        notes = self._eligible
-        facts = zip_longest(*(notes.of_kind(kind, limit) for kind in ("fact", "command", "config")))
-        return {
-            PINNED: notes.pinned(4 * limit),
-            URGENT: notes.urgent(limit),
-            DECISIONS: notes.of_kind("decision", limit),
-            DEAD_ENDS: notes.with_dead_end(limit),
-            ERRORS: notes.of_kind("error", limit // 3),
-            REMINDERS: notes.of_kind("reminder", limit),
-            FACTS: [uid for one_of_each in facts for uid in one_of_each if uid][: 2 * limit],
-            RECENT: notes.of_kind("progress", limit),
-            MOST_USED: most_used,
-            INDEX: notes.newest(4 * limit),
-        }
-
-    def _most_used(self, limit: int) -> dict[str, usage.Value]:
-        """Return the value scores of up to `limit` often read or often depended-on notes, by uid, highest first."""
-        uids = {
-            *self._eligible.most_used("reads", _MIN_READS, limit),
-            *self._eligible.most_used("dependents", _MIN_DEPENDENTS, limit),
-        }
-        return dict(list(usage.note_values(self._space, uids).items())[:limit]) if uids else {}
-
-    def _remarks(self, note: StoredNote, section: Section) -> Iterator[str]:
-        if note.uid in self._drifted:
-            yield "the code that it cites has changed"
-        if note.uid in self._key_conflicts:
-            yield f"conflicts with [{self._key_conflicts[note.uid]}]"
-        if note.uid in self._text_conflicts:
-            yield "has a conflicting version"
-        if section is RECENT:
-            yield one_line(note.actor, _ACTOR_LENGTH)
-            yield ago(to_datetime(note.touched_at), self._space.now())
-        if note.branch and note.branch in self._unmerged_branches:
-            yield f"on unmerged {one_line(note.branch, NAME_LENGTH)}"
-        elif section is RECENT:
-            yield from _other_branch(self._space, note)
 
 
 def plans(space: Workspace) -> Iterator[Candidate]:
@@ -263,12 +154,27 @@ def threads(space: Workspace) -> tuple[list[Candidate], Counter[str]]:
     return live, inactive
 
 
+def answers(space: Workspace, people: People, since: int | None) -> Iterator[Candidate]:
+    """Yield the recent answers to the questions that the caller asked, in any conversation.
+
+    A person also gets the answers to agents' questions, and so sees what the agents are told.
+    """
+    rows = briefing_queries.answered_threads(space, max(since or 0, space.now() - _ANSWER_LIFETIME))
+    own = (row for row in rows if row.asker == space.actor.name or (space.actor in people and row.asker not in people))
+    for rank, row in enumerate(own):
+        text = f"{one_line(row.question, 2 * TITLE_LENGTH)} · Answer: {one_line(row.answer, _ANSWER_LENGTH)}"
+        yield Candidate(ANSWERS, ANSWERS.score(rank), row.handle, "answer", text)
+
+
 def held_claims(space: Workspace) -> Iterator[Candidate]:
     """Yield a line for each claim, with who holds it and until when."""
+    renewals = {row.subject: row.expires_at - row.ttl for row in claim_queries.in_force(space)}
     for rank, claim in enumerate(claims.listing(space)):
         holder = "you" if claim.mine else one_line(claim.claimed_by, NAME_LENGTH)
-        text = f"{one_line(claim.title, TITLE_LENGTH)} (claimed by {holder} until {local_time(claim.expires_at)})"
-        yield Candidate(CLAIMS, CLAIMS.score(rank), claim.issue, ISSUE if claim.issue else "claim", text)
+        renewed = ago(to_datetime(renewals.get(claim.subject, space.now())), space.now())
+        remarks = f"claimed by {holder} until {local_time(claim.expires_at)}, active {renewed}"
+        text = f"{one_line(claim.title, TITLE_LENGTH)} ({remarks})"
+        yield Candidate(CLAIMS, CLAIMS.score(rank), claim.issue, ISSUE if claim.issue else "claim", text, has_age=True)
 
 
 def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str | None]) -> Iterator[Candidate]:
@@ -303,15 +209,7 @@ def changes(space: Workspace, since: int) -> Iterator[Candidate]:
             yield Candidate(CHANGED, CHANGED.score(rank), record.handle, "change", _changed_work_text(record))
 
 
-def _with_value(candidate: Candidate, value: usage.Value | None) -> Candidate:
-    """Return the candidate with the note's value score added to its reason, or unchanged if `value` is None."""
-    if value is None:
-        return candidate
-    reason = f"{candidate.section.reason}; its value is {value.value}: {', '.join(value.value_reasons)}"
-    return candidate._replace(section=candidate.section._replace(reason=reason))
-
-
-def _other_branch(space: Workspace, record: StoredRecord) -> Iterator[str]:
+def other_branch(space: Workspace, record: StoredRecord) -> Iterator[str]:
     """Yield a remark if a record was saved on a git branch other than the current one."""
     if record.branch is not None and record.branch != space.location.branch:
         yield f"on {one_line(record.branch, NAME_LENGTH)}"
@@ -323,13 +221,13 @@ def _newest_checkpoint(space: Workspace, since: int | None, *, automatic: bool) 
 
 
 def _checkpoint_line(space: Workspace, checkpoint: StoredCheckpoint, score: float) -> Candidate:
-    remarks = [ago(to_datetime(checkpoint.touched_at), space.now()), *_other_branch(space, checkpoint)]
+    remarks = [ago(to_datetime(checkpoint.touched_at), space.now()), *other_branch(space, checkpoint)]
     name = f"{one_line(checkpoint.name, _CHECKPOINT_NAME_LENGTH)} ({', '.join(remarks)})"
     summary = checkpoint.summary
     if summary and checkpoint.automatic:  # The start of a client's summary says little about where the work stands.
         summary = "holds the summary of a compacted conversation"
     text = f"{name}: {one_line(summary, _SUMMARY_LENGTH)}" if summary else name
-    return Candidate(CHECKPOINT, score, checkpoint.handle, "checkpoint", text, name)
+    return Candidate(CHECKPOINT, score, checkpoint.handle, "checkpoint", text, name, has_age=True)
 
 
 def _ended_note_text(space: Workspace, note: StoredNote) -> str:

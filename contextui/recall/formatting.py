@@ -14,8 +14,8 @@ from contextui.text import fold, lead, shorten, visible_line
 _KEY_LENGTH = 60
 _HEADLINE_LENGTH = 100
 _STATEMENT_LENGTH = 280
-_REASON_LENGTH = 240
-_OUTCOME_LENGTH = 200
+_REASON_LENGTH = 320
+_OUTCOME_LENGTH = 260
 _FULL_TEXT_LENGTH = 700
 
 _FORMATTED_FIELDS = ("key", "body", *(field.stored_as for field in EXTRA_NOTE_TEXTS))
@@ -54,6 +54,13 @@ def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
     return _with_key(note, one_line(lead(note.body), length))
 
 
+def opening(note: StoredNote) -> str:
+    """Return a note's first line with the start of its dead end or reason, for when `with_reason` is too long."""
+    dead_end, reason = markdown.dead_end(note.fields), markdown.reason(note.fields)
+    detail = f" · {'Failed' if dead_end else 'Why'}: {_sentences(dead_end or reason, _HEADLINE_LENGTH)}"
+    return headline(note) + (detail if dead_end or reason else "")
+
+
 @_cached
 def full_text(note: StoredNote) -> str:
     """Return a note's key, body and details as one long line. This is for pinned and urgent notes."""
@@ -69,7 +76,14 @@ def with_reason(note: StoredNote) -> str:
     if reason := markdown.reason(note.fields):
         return _with_details(note, headline(note, _STATEMENT_LENGTH), reason)
     length = min(len(lead(note.body)), _STATEMENT_LENGTH) + _REASON_LENGTH
-    return _with_details(note, _with_key(note, one_line(_plain_body(note), length)), "")
+    return _with_details(note, _with_key(note, _sentences(_plain_body(note), length)), "")
+
+
+def _sentences(text: str, length: int) -> str:
+    """Return a text as `one_line` does, but cut it after a sentence unless that loses more than half."""
+    line = one_line(text, length)
+    end = line.rfind(". ", length // 2) if line.endswith("…") else -1
+    return line if end < 0 else f"{line[: end + 1]} …"
 
 
 def _with_full_stop(paragraph: str) -> str:
@@ -95,11 +109,11 @@ def _with_key(note: StoredNote, text: str) -> str:
 def _with_details(note: StoredNote, text: str, reason: str) -> str:
     """Append the reason, what failed and what worked, unless the text already has them."""
     details = {
-        "Why": one_line(reason, _REASON_LENGTH),
-        "Failed": one_line(markdown.dead_end(note.fields), _OUTCOME_LENGTH),
-        "Worked": one_line(note.what_worked or "", _OUTCOME_LENGTH),
+        "Why": _sentences(reason, _REASON_LENGTH),
+        "Failed": _sentences(markdown.dead_end(note.fields), _OUTCOME_LENGTH),
+        "Worked": _sentences(note.what_worked or "", _OUTCOME_LENGTH),
     }
     for label, detail in details.items():
-        if detail.removesuffix("…") not in text:
+        if detail.rstrip("… ") not in text:
             text += f" · {label}: {detail}"
     return text

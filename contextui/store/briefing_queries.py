@@ -5,11 +5,11 @@ The queries for notes are SQL text, since they name their indexes and run a doze
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Literal, LiteralString, NamedTuple
+from typing import Literal, NamedTuple
 
 from peewee import SQL, fn
 
-from contextui.store import checkpoint_queries, conditions
+from contextui.store import checkpoint_queries, conditions, fts
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
 from contextui.store.models import Record, each
@@ -20,6 +20,43 @@ _CURRENT_NOTE = "record = 'note' AND deleted_at IS NULL AND superseded_by IS NUL
 _CHANGED_SINCE = """
     SELECT record FROM change JOIN operation ON operation.uid = change.operation
     WHERE operation.clock >= ? AND +project = ? GROUP BY record ORDER BY max(change.n) DESC"""
+_NOTE_ROW = """uid, kind, priority, actor, branch, touched_at, substr(body, 1, 400), key IS NOT NULL,
+    extra ->> 'rationale' IS NOT NULL, dead_end IS NOT NULL,
+    EXISTS (SELECT 1 FROM link WHERE source = uid AND link.kind = 'cites')"""
+_SUBSTANTIAL_LENGTH = 160
+_FINISHED_WORK = """
+    SELECT record, count(*) FROM record INDEXED BY record_listing WHERE project = ?
+    AND record IN ('issue', 'plan', 'thread') AND deleted_at IS NULL AND status IN ('closed', 'completed') GROUP BY 1"""
+_ANSWERED_THREADS = """
+    SELECT handle, title, extra ->> 'answer' AS answer, actor FROM record INDEXED BY record_listing
+    WHERE project = ? AND record = 'thread' AND deleted_at IS NULL AND status = 'closed' AND updated_at >= ?
+    AND answer IS NOT NULL ORDER BY updated_at DESC"""
+_MENTIONING = """
+    SELECT uid FROM stems CROSS JOIN record ON n = stems.rowid
+    WHERE stems MATCH ? AND project = ? AND record = ? AND deleted_at IS NULL ORDER BY stems.rowid DESC LIMIT ?"""
+
+
+class NoteRow(NamedTuple):
+    """As much of a note as it takes to judge whether it will last."""
+
+    uid: str
+    kind: str
+    priority: int
+    actor: str
+    branch: str | None
+    touched_at: int
+    opening: str
+    has_key: bool
+    has_reason: bool
+    has_dead_end: bool
+    cites_files: bool
+
+
+class AnswerRow(NamedTuple):
+    handle: str
+    question: str
+    answer: str
+    asker: str
 
 
 class IssueRow(NamedTuple):
@@ -40,7 +77,7 @@ class EligibleNotes:
 
     `scopes` are the caller's session and context branch. `hidden` holds the row numbers of the notes that context
     branches hide. With `since`, only notes that were saved or pinned from then on are eligible. The methods that return
-    lists give uids, newest first unless they say otherwise.
+    lists give the newest first unless they say otherwise.
     """
 
     def __init__(self, view: View, scopes: Sequence[str | None], hidden: Sequence[int], since: int | None) -> None:
@@ -67,22 +104,24 @@ class EligibleNotes:
         rows = self._store.run(query, [*self._parameters, json.dumps(uids)])
         return {uid for uid, is_eligible in rows if is_eligible}
 
-    def newest(self, limit: int) -> list[str]:
-        return self._newest("record_listing", "1", limit)
-
     def pinned(self, limit: int) -> list[str]:
-        return self._newest("record_pinned", "pinned IS NOT NULL", limit)
+        return [note.uid for note in self._newest("record_pinned", "pinned IS NOT NULL", limit)]
 
-    def urgent(self, limit: int) -> list[str]:
+    def urgent(self, limit: int) -> list[NoteRow]:
         """Return up to `limit` critical notes, followed by up to `limit` of high priority."""
         critical = self._newest("record_urgent", "priority < 2 AND priority = 0", limit)
         return critical + self._newest("record_urgent", "priority < 2 AND priority = 1", limit)
 
-    def with_dead_end(self, limit: int) -> list[str]:
+    def with_dead_end(self, limit: int) -> list[NoteRow]:
         return self._newest("record_dead_ends", "dead_end IS NOT NULL", limit)
 
-    def of_kind(self, kind: LiteralString, limit: int) -> list[str]:
-        return self._newest("record_kinds", f"kind = '{kind}'", limit)
+    def of_kind(self, kind: str, limit: int, offset: int = 0) -> list[NoteRow]:
+        return self._newest("record_kinds", "kind = ?", limit, kind, offset=offset)
+
+    def promising(self, kind: str, user: str, before: int, limit: int) -> list[NoteRow]:
+        """Return the notes of a kind saved before a time that are the user's, or have a key, details or a long text."""
+        signs = f"actor = ? OR key IS NOT NULL OR extra IS NOT NULL OR length(body) > {_SUBSTANTIAL_LENGTH}"
+        return self._newest("record_kinds", f"kind = ? AND touched_at < ? AND ({signs})", limit, kind, before, user)
 
     def most_used(self, measure: Literal["reads", "dependents"], minimum: int, limit: int) -> list[str]:
         """Return the notes with the most reads or dependents, highest first.
@@ -96,12 +135,25 @@ class EligibleNotes:
             [self._project, minimum, *self._parameters, limit],
         )
 
-    def _newest(self, index: str, condition: str, limit: int) -> list[str]:
-        return self._store.column(
-            f"SELECT uid FROM record INDEXED BY {index} WHERE {self._sql} AND {condition} "
-            "ORDER BY touched_at DESC LIMIT ?",
-            [*self._parameters, limit],
+    def _newest(self, index: str, condition: str, limit: int, *values: object, offset: int = 0) -> list[NoteRow]:
+        rows = self._store.run(
+            f"SELECT {_NOTE_ROW} FROM record INDEXED BY {index} WHERE {self._sql} AND {condition} "
+            "ORDER BY touched_at DESC LIMIT ? OFFSET ?",
+            [*self._parameters, *values, limit, offset],
         )
+        return list(map(NoteRow._make, rows))
+
+
+def change_times(view: View, handles: Iterable[str | None]) -> dict[str | None, int]:
+    """Return when each of the project's records with these ids last changed."""
+    query = "SELECT handle, updated_at FROM record WHERE handle IN (SELECT value FROM json_each(?)) AND +project = ?"
+    return dict(view.store.run(query, [json.dumps(list(handles)), view.project]))
+
+
+def mentioning(view: View, record: str, ids: Iterable[str], limit: int) -> list[str]:
+    """Return the uids of the newest records of a type whose text has the words of one of these ids."""
+    match = " OR ".join(fts.phrase(fts.tokens(id)) for id in ids)
+    return view.store.column(_MENTIONING, [match, view.project, record, limit])
 
 
 def unpinned_note_times(store: Store, handles: Iterable[str | None]) -> dict[str | None, int]:
@@ -133,6 +185,16 @@ def ready_issues(view: View, limit: int) -> list[IssueRow]:
 def count_unclosed_issues(view: View) -> int:
     query = f"SELECT count(*) FROM record INDEXED BY record_unclosed WHERE project = ? AND {_UNCLOSED_ISSUE}"
     return int(view.store.value(query, [view.project]))
+
+
+def count_finished_work(view: View) -> dict[str, int]:
+    """Count the closed issues and threads and the completed plans, by type."""
+    return dict(view.store.run(_FINISHED_WORK, [view.project]))
+
+
+def answered_threads(view: View, since: int) -> list[AnswerRow]:
+    """Return the threads that were closed with an answer since a time, the latest first."""
+    return list(map(AnswerRow._make, view.store.run(_ANSWERED_THREADS, [view.project, since])))
 
 
 def open_threads(view: View) -> list[ThreadRow]:

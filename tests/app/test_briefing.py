@@ -3,8 +3,8 @@ from tests.support import save_all
 
 
 async def test_it_shows_what_an_agent_would_be_told_and_pins_what_was_left_out(memory, agent):
-    rule = memory.save("Keep [/x] " + "the old rule " * 5)
-    save_all(memory, (f"Newer {n} " + "words " * 15 for n in range(25)))
+    rule = agent.save("Keep [/x] " + "the old rule " * 9)
+    save_all(memory, (f"Newer {chr(97 + n)} must be " + "words " * 15 + chr(97 + n) for n in range(20)))
     memory.settings.set("briefing.budget", "400")
     async with running(memory) as ui:
         await ui.press("b")
@@ -26,3 +26,6 @@ async def test_a_task_and_a_budget_can_be_tried(memory):
         await ui.press("b", "/")
         await ui.type("coupon totals", "enter", "+")
         assert "Relevant to the task" in ui.screen_text and "of 2,500 tokens" in ui.screen_text
+        await ui.press("/")
+        await ui.type("zebra crossing", "enter")
+        assert "clearly concerns" in ui.screen_text

@@ -1,26 +1,27 @@
 import re
+from itertools import product
 
 import pytest
 from hypothesis import given, settings, strategies
 
 from contextui import BadInput, to_json
 from contextui.actions import sessions
-from tests.support import Memory, git, save_all
+from tests.support import Memory, git, save_all, section
 
 KINDS = ("note", "decision", "fact", "command", "progress", "error")
 
 
 def fill(memory, count):
-    values = ({"body": f"Filler {n}: {'so on ' * (n % 30)}", "kind": KINDS[n % len(KINDS)]} for n in range(count))
+    words = ["".join(letters) for letters in product("bcdfg", "aeiou", "klmn", "aeiou", "prt", "aeiou")]
+    values = (
+        {"body": f"Filler {words[n]} must stay{' so on' * (n % 30)} {words[n]}", "kind": KINDS[n % len(KINDS)]}
+        for n in range(count)
+    )
     save_all(memory, values)
 
 
 def told(memory, *arguments, **options):
     return memory.brief(*arguments, **options).text
-
-
-def section(text, heading):
-    return text.partition(f"## {heading}\n")[2].partition("\n\n")[0]
 
 
 def test_among_5000_notes_1000_tokens_hold_what_matters_and_nothing_that_misleads(memory, clock):

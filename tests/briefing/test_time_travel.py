@@ -2,6 +2,7 @@ import pytest
 
 from contextui import BadInput, NotFound
 from contextui.actions import timeline
+from contextui.actions.briefing import NO_MATCH
 from contextui.clock import SECOND
 from tests.cli.shell import Shell
 from tests.mcp.clients import in_memory
@@ -67,7 +68,7 @@ def test_nothing_of_the_present_leaks_in(work):
     assert past.text.splitlines()[1].startswith(f"As it stood at commit {first[:7]} “Add a”")
     assert [line.id for line in past.lines] == [line.id for line in then] and "Retry three times" in past.text
     assert not any(word in past.text for word in ("five", "Later", "laimed", "dirty", "cites"))
-    assert "Relevant to the task" in work.at(first, "three") and "Relevant" not in work.at(first, "five")
+    assert NO_MATCH not in work.at(first, "three") and NO_MATCH in work.at(first, "five")
     assert "Later thinking" in work.at("HEAD") and "laimed" not in work.at("HEAD")
 
 

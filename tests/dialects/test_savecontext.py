@@ -265,7 +265,7 @@ async def test_a_short_decay_favours_recent_notes(repo, home, memory):
     for number in range(20):
         Memory(earlier, repo).save(f"Old decision {number} " + "because " * 8, kind="decision")
     earlier.close()
-    memory.save("A fresh remark")
+    memory.save("A fresh remark" + ", and so on" * 8, priority="low")
     async with calling(repo) as call:
         briefings = [(await call("prime", smart=True, budget=200, decay_days=days))["briefing"] for days in (1, 9999)]
     assert ["A fresh remark" in text for text in briefings] == [True, False]

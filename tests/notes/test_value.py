@@ -65,7 +65,13 @@ def test_much_used_old_notes_get_into_the_briefing_ahead_of_newer_ones(memory, c
     for number in range(3):
         memory.save(f"Effect {number}", caused_by=base.id)
     clock.advance("90d")
-    rows = ({"body": f"Filler {n} " * 8, "kind": ("note", "decision", "fact")[n % 3]} for n in range(300))
+    rows = (
+        {
+            "body": f"Filler {chr(97 + n % 26)}{chr(97 + n // 26)} must stay. " * 4,
+            "kind": ("note", "decision", "fact")[n % 3],
+        }
+        for n in range(300)
+    )
     save_all(memory, rows)
     lines = {line.id: line for line in briefing.compose(memory.space, budget=600).lines}
     assert lines[often.id].section == "Often needed" and "read 8 times" in lines[often.id].reason

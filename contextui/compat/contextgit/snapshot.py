@@ -20,7 +20,7 @@ from contextui.text import with_id
 _MOST_ROWS = 50
 _SECTION_BYTES, _ACTIVITY_BYTES = 4_000, 8_000
 _ROLES = ("orchestrator", "dev", "test", "review", "background", "ci", "solo")
-_COVERED = {part.heading for part in (briefing.RECENT, briefing.INDEX, briefing.CLAIMS, briefing.THREADS)}
+_COVERED = {part.heading for part in (briefing.RECENT, briefing.OTHER, briefing.CLAIMS, briefing.THREADS)}
 _FIRST_SAVE = "Nothing is saved yet. Look through the project, then sum it up with project_memory_save."
 
 

@@ -21,7 +21,7 @@ from contextui.tui.widgets.rows import RowList
 
 _METER_WIDTH = 20
 _BUDGET_STEP = 500
-_WHOLE, _LEFT_OUT = "whole", "left out"
+_WHOLE, _LEFT_OUT, _NO_MATCH = "whole", "left out", "no match"
 _MAX_NOTES = 100
 _NO_COMMITS = "There are no commits here.\n{back} goes back."
 
@@ -56,6 +56,8 @@ class BriefingScreen(MasterDetail):
     def reload(self) -> None:
         composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, load_model=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
+        if self._subject and all(line.section != briefing.RELEVANT.heading for line in composed.lines):
+            self._cells[_NO_MATCH] = [Cell(briefing.NO_MATCH, "muted", REST)]
         for line in composed.lines:
             self._cells.setdefault(f"# {line.section}", [Cell(line.section, "bold primary")])
             self._add(line, "plain")

@@ -1,0 +1,51 @@
+"""Tells people from agents, and finds who is answerable for a record's fields."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+from contextui.core import actors
+from contextui.core.actors import Actor
+from contextui.core.workspace import Workspace
+from contextui.git.location import recent_authors
+from contextui.store import author_queries
+
+
+class People:
+    """Knows which of a project's actors are people. It asks git, so do not use it under the write lock.
+
+    An agent is a recognised client, an MCP caller, or another actor named with `--actor`. The journal records a name
+    given with `--actor` just as it does a teammate's, so a teammate is recognised as the author of a recent commit.
+    """
+
+    def __init__(self, space: Workspace) -> None:
+        self._location = space.location
+
+    @cached_property
+    def user(self) -> str:
+        """The name of the person who works in this folder."""
+        return actors.person(self._location.directory).name
+
+    def __contains__(self, actor: Actor | str) -> bool:
+        """Return whether an actor is a person. A name alone is enough where the instance is not known."""
+        name, instance = (actor, actor) if isinstance(actor, str) else actor
+        if name != instance or name in actors.CLIENT_NAMES:
+            return False
+        commit = self._location.commit
+        return name == self.user or (commit is not None and name in recent_authors(self._location.directory, commit))
+
+
+def last_writers(space: Workspace, uids: Collection[str], fields: Collection[str]) -> dict[str, Actor]:
+    """Return who last set any of these fields on each record, by uid.
+
+    Undoing a change gives the record back to the writer before. A record that only the system wrote is left out.
+    """
+    writers: dict[str, Actor] = {}
+    undone: set[tuple[str, str]] = set()
+    for write in author_queries.writes(space.store, uids, fields):
+        if (write.record, write.operation) in undone:
+            continue
+        if write.reverts:
+            undone.add((write.record, write.reverts))
+        elif write.actor != actors.SYSTEM.name:
+            writers.setdefault(write.record, Actor(write.actor, write.instance))
+    return writers

@@ -1,0 +1,300 @@
+"""Chooses the notes that compete for a place in a briefing, and words their lines."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from itertools import zip_longest
+
+from contextui import markdown
+from contextui.clock import ago, to_datetime
+from contextui.core import authors, commits, drift, mentions, scopes, usage
+from contextui.core.actors import Actor
+from contextui.core.workspace import Workspace
+from contextui.model.records import EXTRA_NOTE_TEXTS, StoredIssue, StoredNote
+from contextui.model.vocabulary import NORMAL
+from contextui.recall import formatting, lasting
+from contextui.recall.briefing_candidates import (
+    BEHIND,
+    DEAD_ENDS,
+    DECISIONS,
+    ERRORS,
+    FACTS,
+    MOST_USED,
+    NAME_LENGTH,
+    OTHER,
+    PINNED,
+    RECENT,
+    RELEVANT,
+    REMINDERS,
+    URGENT,
+    Candidate,
+    Section,
+    other_branch,
+)
+from contextui.recall.formatting import one_line
+from contextui.recall.lasting import Appraisal
+from contextui.store import briefing_queries, records, replay
+
+_PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
+"""A note's score is multiplied by one of these, for priorities from critical to lowest."""
+_THIN_WEIGHT = 0.6
+"""The score of a note with no clear sign of lasting value is multiplied by this, so that it waits for the others."""
+_AGENT_PIN_WEIGHT = 0.95
+"""Each pin of an agent scores this share of what a person's would in its place, compounded."""
+_MIN_READS, _MIN_DEPENDENTS = 3, 2
+"""A note with at least this many reads or dependents is a candidate, however old it is."""
+_FULL_VALUE = 50
+"""A note with this value score or more gets the full score of `MOST_USED`.
+
+A note with less gets that score times `sqrt(value / _FULL_VALUE)`.
+"""
+_MAX_PINS = 1000
+_MAX_SIFTED = 4000
+"""Once this many notes have been read in search of lasting ones, only those with an outward sign of value are read."""
+_MAX_PAGE = 500
+_PROGRESS_SIFTED, _MAX_PROGRESS = 120, 4
+_MAX_PER_STEP, _MAX_MATCHED_STEPS = 3, 2
+_BEHIND_THRESHOLD = 0.35
+"""The relevance at which a note that is not linked to a step is shown as being behind it."""
+_ACTOR_LENGTH = 30
+
+_SECTIONS_BY_KIND = {
+    "decision": DECISIONS,
+    "error": ERRORS,
+    "reminder": REMINDERS,
+    "fact": FACTS,
+    "command": FACTS,
+    "config": FACTS,
+    "note": OTHER,
+    "scratch": OTHER,
+}
+_TEXTS = ("body", *(field.stored_as for field in EXTRA_NOTE_TEXTS))
+
+
+class NoteCandidates:
+    """Makes candidate lines from the notes that a briefing could show.
+
+    These are the notes that are current for the caller. With `since`, only notes saved from that time on are used.
+    """
+
+    def __init__(self, space: Workspace, since: int | None = None) -> None:
+        self._space = space
+        self._eligible = briefing_queries.EligibleNotes(
+            space, scopes.lookup_order(space), scopes.hidden_rows(space), since
+        )
+        self.people = authors.People(space)
+        self._key_conflicts = scopes.conflicting_ids(space)
+        self._text_conflicts = replay.conflicted_records(space.store)
+        self._unmerged_branches = commits.unmerged_branches(space)
+        self._notes: dict[str, StoredNote] = {}
+        self._drifted: set[str] = set()
+        self._fixes: dict[str, mentions.Fix] = {}
+        self._sponsors: dict[str, Actor] = {}
+        self._appraisals: dict[str, Appraisal] = {}
+        self._step_of: dict[str, str] = {}
+
+    def counts(self) -> Counter[str]:
+        """Count the notes that the briefing could show, as decisions and others."""
+        decisions, others = self._eligible.count()
+        return Counter(decision=decisions, note=others)
+
+    def among(self, uids: list[str]) -> dict[str, StoredNote]:
+        """Return the notes among `uids` that the briefing could show, by uid."""
+        return self._load(self._eligible.among(uids))
+
+    def candidates(self, limit: int, steps: Sequence[str]) -> Iterator[Candidate]:
+        """Yield about `limit` lines for each section. A note is yielded only for the first section that has it.
+
+        `steps` are the ids of the plans and issues that come next, in order.
+        """
+        values = self._most_used(limit // 4)
+        by_section = self._uids_by_section(limit, steps, list(values))
+        notes = self._load({uid for uids in by_section.values() for uid in uids})
+        by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
+        usage_scores = {
+            uid: MOST_USED.score(rank) * min(value.value / _FULL_VALUE, 1) ** 0.5
+            for rank, (uid, value) in enumerate(values.items())
+        }
+        placed: set[str] = set()
+        for section, uids in by_section.items():
+            unplaced = [notes[uid] for uid in dict.fromkeys(uids) if uid not in placed]
+            placed.update(uids)
+            for note, score in self._scored(section, unplaced):
+                if note.uid in values and section is not PINNED:
+                    score = max(score, usage_scores[note.uid] * _PRIORITY_WEIGHTS[max(note.priority, NORMAL)])
+                line = self.candidate(note, section, score)._replace(is_doubtful=self._is_doubtful(note, section))
+                yield _with_value(line, values.get(note.uid))
+
+    def candidate(self, note: StoredNote, section: Section, score: float) -> Candidate:
+        """Return the line for a note that `among` or `candidates` has loaded."""
+        suffix = f" ({', '.join([*self._origin(note, section), *self._caveats(note, section)])})"
+        text = (formatting.full_text if note.pinned or section is URGENT else formatting.with_reason)(note) + suffix
+        category = "decision" if note.kind == "decision" else "note"
+        # Half of a rule would mislead, so a line is cut only where leaving it out would hide a match for the task.
+        short_text = formatting.opening(note) + suffix if section is RELEVANT else None
+        return Candidate(section, score, note.handle, category, text, short_text, has_age=True)
+
+    def _load(self, uids: Collection[str]) -> dict[str, StoredNote]:
+        """Return notes by uid, and look up what their lines must say about them."""
+        if unread := {*uids} - self._notes.keys():
+            space = self._space
+            notes = StoredNote.among(records.where(space.store, "uid", *unread))
+            self._notes |= {note.uid: note for note in notes}
+            self._drifted |= drift.drifted(space, unread)
+            self._fixes |= mentions.fixes(space, [note for note in notes if note.kind == "error"])
+            urgent = [note.uid for note in notes if note.priority < NORMAL and not note.pinned]
+            self._sponsors |= authors.last_writers(space, urgent, ("priority", *_TEXTS))
+            unknown = [note.uid for note in notes if note.pinned and note.uid not in self._sponsors]
+            self._sponsors |= authors.last_writers(space, unknown, ("pinned", *_TEXTS))
+        return {uid: self._notes[uid] for uid in uids}
+
+    def _uids_by_section(self, limit: int, steps: Sequence[str], most_used: list[str]) -> dict[Section, list[str]]:
+        """Return the uids of each section's notes, best first, with the sections in their order of precedence."""
+        pinned = self._eligible.pinned(_MAX_PINS)
+        self._sponsors |= authors.last_writers(self._space, pinned, ("pinned", *_TEXTS))
+        sifted = self._sift(limit)
+        self._appraisals = {one.note.uid: one for one in sifted}
+        best = lasting.ranked(sifted, self._space.now())
+        self._step_of = self._behind(steps)
+        worthy = [one.note for one in best if not one.is_routine]
+        by_kind = defaultdict(list)
+        for note in worthy:
+            by_kind[note.kind].append(note.uid)
+        facts = zip_longest(by_kind["fact"], by_kind["command"], by_kind["config"])
+        urgent = sorted((note for note in worthy if note.priority < NORMAL), key=lambda note: note.priority)
+        return {
+            PINNED: sorted(pinned, key=self._is_sponsored_by_agent)[: 4 * limit],
+            URGENT: [note.uid for note in urgent[: 2 * limit]],
+            BEHIND: list(self._step_of)[: limit // 3],
+            DECISIONS: by_kind["decision"][:limit],
+            DEAD_ENDS: [note.uid for note in worthy if note.has_dead_end and note.kind != "decision"][:limit],
+            ERRORS: by_kind["error"][: limit // 2],
+            REMINDERS: by_kind["reminder"][:limit],
+            FACTS: [uid for one_of_each in facts for uid in one_of_each if uid][: 2 * limit],
+            RECENT: self._recent_progress(best, max(limit // 5, _MAX_PROGRESS)),
+            MOST_USED: most_used,
+            OTHER: [note.uid for note in worthy if _SECTIONS_BY_KIND.get(note.kind) is OTHER][: 2 * limit],
+        }
+
+    def _sift(self, limit: int) -> list[Appraisal]:
+        """Read each kind's notes from the newest back, until `limit` of them are clearly worth a line."""
+        eligible, is_person = self._eligible, cache(self.people.__contains__)
+        read: dict[str, list[Appraisal]] = {kind: [] for kind in _SECTIONS_BY_KIND}
+        unfinished, size = list(read), 2 * limit
+        while unfinished and sum(map(len, read.values())) < _MAX_SIFTED:
+            for kind in unfinished.copy():
+                page = eligible.of_kind(kind, size, offset=len(read[kind]))
+                read[kind] += [lasting.appraise(note, is_person(note.actor)) for note in page]
+                if len(page) < size or lasting.count_solid(read[kind]) >= limit:
+                    unfinished.remove(kind)
+            size = max(size, min(2 * size, _MAX_PAGE))
+        others = [*eligible.urgent(2 * limit), *eligible.with_dead_end(2 * limit)]
+        others += eligible.of_kind("progress", max(limit, _PROGRESS_SIFTED))
+        for kind in unfinished:
+            others += eligible.promising(kind, self.people.user, read[kind][-1].note.touched_at, 4 * limit)
+        found = {one.note.uid: one for appraisals in read.values() for one in appraisals}
+        return list(({note.uid: lasting.appraise(note, is_person(note.actor)) for note in others} | found).values())
+
+    def _behind(self, steps: Sequence[str]) -> dict[str, str]:
+        """Map the uid of each note behind one of these plans and issues to the id of the first that it is behind.
+
+        These are the linked notes and, for the first few steps, the decisions and dead ends that match by words.
+        """
+        found = records.where(self._space.store, "handle", *steps)
+        work = sorted((one for one in found if one.project == self._space.project), key=lambda x: steps.index(x.handle))
+        notes = mentions.linked_notes(self._space, work)
+        for issue in StoredIssue.among(work)[:_MAX_MATCHED_STEPS]:
+            from contextui.recall.relevance import Query
+
+            matches = Query(self._space, issue, load_model=False).best("lasting notes", _BEHIND_THRESHOLD)
+            notes[issue.handle] += [
+                note
+                for note in StoredNote.among(match.record for match in matches)
+                if note.kind == "decision" or markdown.dead_end(note.fields)
+            ]
+        eligible = self._eligible.among([note.uid for some in notes.values() for note in some])
+        step_of: dict[str, str] = {}
+        for step, some in notes.items():
+            for note in [one for one in some if one.uid in eligible and self._is_lasting(one)][:_MAX_PER_STEP]:
+                step_of.setdefault(note.uid, step)
+        return step_of
+
+    def _is_lasting(self, note: StoredNote) -> bool:
+        appraisal = self._appraisals.get(note.uid)
+        is_passing = note.kind in ("progress", "scratch") and not note.what_failed
+        return not (is_passing or (appraisal and appraisal.is_routine))
+
+    def _recent_progress(self, appraisals: list[Appraisal], limit: int) -> list[str]:
+        """Return the newest progress notes that say something, this branch's first, or else the very newest."""
+        progress = [one for one in appraisals if one.note.kind == "progress"]
+        progress.sort(key=lambda one: (one.note.branch != self._space.location.branch, -one.note.touched_at))
+        return [one.note.uid for one in [one for one in progress if not one.is_routine][:limit] or progress[:1]]
+
+    def _most_used(self, limit: int) -> dict[str, usage.Value]:
+        """Return the value scores of up to `limit` often read or often depended-on notes, by uid, highest first."""
+        uids = {
+            *self._eligible.most_used("reads", _MIN_READS, limit),
+            *self._eligible.most_used("dependents", _MIN_DEPENDENTS, limit),
+        }
+        return dict(list(usage.note_values(self._space, uids).items())[:limit]) if uids else {}
+
+    def _scored(self, section: Section, notes: list[StoredNote]) -> Iterator[tuple[StoredNote, float]]:
+        """Yield a section's notes with their scores. They come best first, except that people's go before agents'."""
+        if section in (PINNED, URGENT):
+            weight = 1.0
+            for rank, note in enumerate(sorted(notes, key=lambda note: self._is_sponsored_by_agent(note.uid))):
+                weight *= _AGENT_PIN_WEIGHT if self._is_sponsored_by_agent(note.uid) else 1
+                yield note, section.score(rank) * weight
+            return
+        for rank, note in enumerate(notes):
+            appraisal = self._appraisals.get(note.uid)
+            is_thin = section not in (RECENT, BEHIND) and appraisal is not None and appraisal.points < lasting.SOLID
+            weight = _PRIORITY_WEIGHTS[note.priority] * (_THIN_WEIGHT if is_thin or note.uid in self._fixes else 1)
+            yield note, 0 if section is MOST_USED else section.score(rank) * weight
+
+    def _is_doubtful(self, note: StoredNote, section: Section) -> bool:
+        one = None if section in (PINNED, MOST_USED) else self._appraisals.get(note.uid)
+        return one is not None and one.is_amid_narration and one.points < lasting.SOLID
+
+    def _is_sponsored_by_agent(self, uid: str) -> bool:
+        """Return whether it was an agent that pinned a note or made it urgent, or that rewrote it since."""
+        return uid not in self._sponsors or self._sponsors[uid] not in self.people
+
+    def _origin(self, note: StoredNote, section: Section) -> Iterator[str]:
+        """Yield a note's age, after its author where that matters."""
+        if note.pinned or note.priority < NORMAL:
+            sponsor = self._sponsors.get(note.uid, Actor(note.actor, note.actor))
+            if sponsor not in self.people or sponsor.name != self.people.user:
+                yield f"by {one_line(sponsor.name, _ACTOR_LENGTH)}"
+        elif section is RECENT:
+            yield one_line(note.actor, _ACTOR_LENGTH)
+        yield self._age(note.touched_at)
+
+    def _caveats(self, note: StoredNote, section: Section) -> Iterator[str]:
+        if section is BEHIND and note.uid in self._step_of:
+            yield f"for [{self._step_of[note.uid]}]"
+        if fix := self._fixes.get(note.uid):
+            yield f"fixed: {'its issue' if section is RELEVANT else f'[{fix.issue}]'} closed {self._age(fix.closed_at)}"
+        if note.uid in self._drifted:
+            yield "the code that it cites has changed"
+        if note.uid in self._key_conflicts:
+            yield f"conflicts with [{self._key_conflicts[note.uid]}]"
+        if note.uid in self._text_conflicts:
+            yield "has a conflicting version"
+        if note.branch and note.branch in self._unmerged_branches:
+            yield f"on unmerged {one_line(note.branch, NAME_LENGTH)}"
+        elif section is RECENT:
+            yield from other_branch(self._space, note)
+        if (appraisal := self._appraisals.get(note.uid)) and appraisal.repeats and not note.pinned:
+            yield f"{appraisal.repeats:,}+ more like it"
+
+    def _age(self, moment: int) -> str:
+        return ago(to_datetime(moment), self._space.now())
+
+
+def _with_value(candidate: Candidate, value: usage.Value | None) -> Candidate:
+    """Return the candidate with the note's value score added to its reason, or unchanged if `value` is None."""
+    if value is None:
+        return candidate
+    reason = f"{candidate.section.reason}; its value is {value.value}: {', '.join(value.value_reasons)}"
+    return candidate._replace(section=candidate.section._replace(reason=reason))

@@ -1,0 +1,235 @@
+"""Tells lasting knowledge from routine notes, such as an agent's account of what it has just done.
+
+A note earns points for signs that it will still matter next month, and loses them for narration. No single sign
+decides. The word lists are English; a note in another language is judged by its other signs.
+"""
+
+import re
+import string
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from contextui.clock import DAY
+from contextui.store.briefing_queries import NoteRow
+
+SOLID = 2
+"""A note with this many points is clearly worth a line."""
+_SURPLUS_WEIGHT, _MAX_SURPLUS = 0.1, 4
+"""Points beyond `SOLID` add little to a rank. Among sound notes the newer comes first, as it may overrule the older."""
+_DOUBTFUL, _WORTHLESS = 1, -3
+"""A note is routine if it has fewer points than the first amid narration, or no more than the second anywhere."""
+
+# The points for each sign.
+_REASON, _DEAD_END, _BY_PERSON, _KEY, _CITATION, _WARNING_KIND = 4, 4, 2, 1, 1, 1
+_RULE, _EXPLANATION, _STATEMENT, _ELABORATION = 2, 1, 1, 1
+_NARRATION, _MOST_FOR_PASSING_WORDS = -2, -2
+_SUBSTANTIAL_LENGTHS = (55, 120)
+"""A point for each of these lengths that a note's distinct words reach together."""
+_ELABORATION_WORDS = 8
+"""A later sentence elaborates if it has this many words, and none of them narrates."""
+_PASSING_WORD_WEIGHT = 12
+"""A note loses a point if one in this many of its words is about the present moment."""
+_RECENCY, _HALF_RECENCY_AGE = 2, 14 * DAY
+_AMID_NARRATION_PENALTY = 1.5
+_TEMPLATE_PENALTIES = ((30, 2.5), (5, 0.5))
+"""What a note's rank loses if at least this many notes open or end as it does."""
+
+_NEIGHBOURS = 8
+"""A note is amid narration if a good share of this many notes on each side of it narrate."""
+_NARRATED_SHARE, _MIN_NARRATED = 0.4, 5
+_VARIANT_SHARE, _MIN_STOCK_PHRASE_USES = 0.15, 20
+_TEMPLATE_WORDS = 4
+_MIN_NARRATED_REPEATS, _MIN_NUMBERED_REPEATS = 3, 50
+"""Narration collapses soon. Notes that differ only in a number may be a table of facts, so it takes many more."""
+_CACHED_TEXTS = 5000
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_RULES = _words("always never must mustn't cannot because otherwise unless prefers dislikes requires forbidden")
+_EXPLANATIONS = _words("so since instead rather means only don't doesn't can't avoid should whenever every except")
+_STATES = _words(
+    "is are isn't aren't has have does do can may uses use needs lives live takes runs holds returns goes comes gets "
+    "keeps stays belongs defaults depends expects allows fails breaks causes makes requires means must"
+)
+_PASSING = _words(
+    "now just currently still again yet far today next moment looks seems fine good great ok okay passed passing green "
+    "done finished completed successfully moving continue continuing proceed proceeding waiting ready progress turn "
+    "session step asked said requested confirmed i i'm i'll i've me my let's nothing everything expected"
+)
+_LEAD_INS = _words("just now also then still currently successfully quickly briefly finally already first we re have")
+_ASIDES = _words("i i'm i'll i've i'd let let's we're we'll we've ok okay alright great perfect thanks sure will going")
+_LABELS = _words("done next status update progress todo wip good")
+_IRREGULAR_PAST = _words(
+    "ran reran read reread wrote rewrote made took went got saw did began built rebuilt sent had spent left"
+)
+_CONCLUSIONS = _words("decided chose picked agreed adopted switched settled rejected learned learnt discovered")
+_DETERMINERS = _words("the a an all some my its their this that these those each every no it")
+_SPEAKERS, _SPEECH = _words("user assistant agent"), _words("asked asks said says wanted told replied is has")
+_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("'", "") + "—–“”…", " ") | {"’": "'"})
+_CLAUSE_END, _SENTENCE_END = re.compile(r"[.!?;:,]\s|\n"), re.compile(r"[.!?]\s|\n")
+_NUMBERED = re.compile(r"\b[a-f]*+\d\w*")
+
+
+class _Wording(NamedTuple):
+    """What a note's text alone says about it."""
+
+    points: float
+    narrates: bool
+    shape: str
+    """Its words, with numbers and hashes masked."""
+    opening: str
+    ending: str
+
+
+@dataclass(slots=True)
+class Appraisal:
+    """How likely a note is to matter to a later conversation."""
+
+    note: NoteRow
+    wording: _Wording
+    points: float
+    rank: float = 0
+    """Its points adjusted for age and for following a template. The highest is shown first."""
+    is_amid_narration: bool = False
+    repeats: int = 0
+    """How many older notes it stands for, because they say much the same."""
+
+    @property
+    def is_routine(self) -> bool:
+        needed = SOLID if self.wording.narrates else _DOUBTFUL
+        return self.points <= _WORTHLESS or (self.is_amid_narration and self.points < needed)
+
+
+def appraise(note: NoteRow, is_by_person: bool) -> Appraisal:
+    """Return a note's points, without regard to the notes around it."""
+    wording = _wording(note.opening)
+    points = (
+        wording.points
+        + _REASON * note.has_reason
+        + _DEAD_END * note.has_dead_end
+        + _BY_PERSON * is_by_person
+        + _KEY * note.has_key
+        + _CITATION * (note.cites_files and not wording.narrates)
+        + _WARNING_KIND * (note.kind in ("error", "reminder"))
+    )
+    return Appraisal(note, wording, points)
+
+
+def ranked(appraisals: Sequence[Appraisal], now: int) -> list[Appraisal]:
+    """Compare notes with each other, and return them best first. Of a set of repeats, only the newest is returned."""
+    newest_first = sorted(appraisals, key=lambda one: -one.note.touched_at)
+    _mark_runs_of_narration(newest_first)
+    _mark_variants_of_narration(newest_first)
+    kept = _without_repeats(newest_first)
+    openings, endings = Counter(one.wording.opening for one in kept), Counter(one.wording.ending for one in kept)
+    for one in kept:
+        alike = max(openings[one.wording.opening], endings[one.wording.ending]) + one.repeats
+        penalty = next((lost for count, lost in _TEMPLATE_PENALTIES if alike >= count), 0.0)
+        recency = _RECENCY * _HALF_RECENCY_AGE / (_HALF_RECENCY_AGE + max(now - one.note.touched_at, 0))
+        surplus = min(max(one.points - SOLID, 0), _MAX_SURPLUS)
+        penalty += _AMID_NARRATION_PENALTY * one.is_amid_narration * (1 - surplus / _MAX_SURPLUS)
+        one.rank = min(one.points, SOLID) + _SURPLUS_WEIGHT * surplus + recency - penalty
+    return sorted(kept, key=lambda one: -one.rank)
+
+
+def count_solid(appraisals: Sequence[Appraisal]) -> int:
+    """Count the notes that are clearly worth a line. Those that open or end alike count once."""
+    solid = [one.wording for one in appraisals if one.points >= SOLID and not one.wording.narrates]
+    return min(len({one.opening for one in solid}), len({one.ending for one in solid}))
+
+
+def _mark_runs_of_narration(timeline: list[Appraisal]) -> None:
+    """Mark the notes amid narration. Chatter comes in runs, which give away the lines that have no sign of it."""
+    # Progress notes are meant to narrate, so they say nothing about their neighbours.
+    judged = [0, *accumulate(one.note.kind != "progress" for one in timeline)]
+    narrated = [0, *accumulate(one.wording.narrates for one in timeline if one.note.kind != "progress")]
+    for one, position in zip(timeline, judged, strict=False):
+        start, end = max(position - _NEIGHBOURS, 0), min(position + _NEIGHBOURS + 1, judged[-1])
+        one.is_amid_narration = narrated[end] - narrated[start] >= max(_NARRATED_SHARE * (end - start), _MIN_NARRATED)
+
+
+def _mark_variants_of_narration(appraisals: list[Appraisal]) -> None:
+    """Count a note as narration if it is amid narration, and its opening is common there or often narrates."""
+    amid = [one for one in appraisals if one.is_amid_narration]
+    openings = Counter(one.wording.opening for one in amid)
+    narrated = Counter(one.wording.opening for one in amid if one.wording.narrates)
+    for one in amid:
+        count = openings[one.wording.opening]
+        if not one.wording.narrates and (
+            count >= _MIN_STOCK_PHRASE_USES or narrated[one.wording.opening] >= _VARIANT_SHARE * count
+        ):
+            one.wording, one.points = one.wording._replace(narrates=True), one.points + _NARRATION
+
+
+def _without_repeats(newest_first: list[Appraisal]) -> list[Appraisal]:
+    groups: dict[tuple[int, str], list[Appraisal]] = defaultdict(list)
+    for one in newest_first:
+        if one.wording.narrates and not (one.note.has_reason or one.note.has_dead_end):
+            groups[_MIN_NARRATED_REPEATS, one.wording.shape if one.points >= SOLID else one.wording.opening].append(one)
+        else:
+            groups[_MIN_NUMBERED_REPEATS, one.wording.shape].append(one)
+    kept = []
+    for (minimum, _), group in groups.items():
+        if len(group) >= minimum:
+            group[0].repeats = len(group) - 1
+            del group[1:]
+        kept += group
+    return kept
+
+
+@lru_cache(maxsize=_CACHED_TEXTS)
+def _wording(text: str) -> _Wording:
+    text = text.lower()
+    words = _NUMBERED.sub("0", text.translate(_PUNCTUATION)).split()
+    distinct = set(words)
+    passing = _PASSING_WORD_WEIGHT * len(distinct & _PASSING) / max(len(words), 1)
+    opens_as_story = _opens_as_narration(_CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split())
+    narrates = opens_as_story or passing >= -_MOST_FOR_PASSING_WORDS
+    elaborates = any(map(_elaborates, _SENTENCE_END.split(text)[1:]))
+    length = len("".join(distinct).encode())
+    points = (
+        sum(length >= needed for needed in _SUBSTANTIAL_LENGTHS[: 1 if narrates else None])
+        + max(_RULE * bool(distinct & _RULES), _EXPLANATION * bool(distinct & _EXPLANATIONS))
+        + _STATEMENT * bool(not narrates and distinct & _STATES)
+        + _ELABORATION * elaborates
+        + _NARRATION * opens_as_story / (1 + elaborates)
+        + max(-passing, _MOST_FOR_PASSING_WORDS)
+    )
+    opening, ending = " ".join(words[:_TEMPLATE_WORDS]), " ".join(words[-_TEMPLATE_WORDS:])
+    return _Wording(points, narrates, " ".join(words), opening, ending)
+
+
+def _elaborates(sentence: str) -> bool:
+    words = sentence.translate(_PUNCTUATION).split()
+    return len(words) >= _ELABORATION_WORDS and _PASSING.isdisjoint(words) and not _opens_as_narration(words)
+
+
+def _opens_as_narration(clause: list[str]) -> bool:
+    """Return whether a first clause reports an action, as "Ran the tests" does, rather than stating how things are."""
+    while clause and clause[0] in _LEAD_INS:
+        clause = clause[1:]
+    first, second, third = [*clause, "", "", ""][:3]
+    if first in _CONCLUSIONS or second in _CONCLUSIONS or second == "that":
+        return False
+    is_reported_speech = (first in _SPEAKERS and second in _SPEECH) or (second in _SPEAKERS and third in _SPEECH)
+    if first in _ASIDES or (first in _LABELS and not third) or is_reported_speech:
+        return True
+    return _opens_with_verb(clause, first, second)
+
+
+def _opens_with_verb(clause: list[str], first: str, second: str) -> bool:
+    is_past = first in _IRREGULAR_PAST or (first.endswith("ed") and not first.endswith("eed"))
+    if is_past and second in _DETERMINERS:
+        return True
+    # In "Archived tasks are read-only" and "Archiving a task frees its id", the first word is part of the subject.
+    has_own_verb = not _STATES.isdisjoint(clause) or any(
+        word.endswith("s") and following in _DETERMINERS for word, following in pairwise(clause)
+    )
+    return (is_past or first.endswith("ing")) and not has_own_verb
