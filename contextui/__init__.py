@@ -35,6 +35,7 @@ __all__ = [
     "Resumption",
     "Revision",
     "Session",
+    "SimilarNotes",
     "Split",
     "Standing",
     "Statistics",
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
     from contextui.actions.claims import Claim
     from contextui.actions.drift import Drifted
     from contextui.actions.history import Operation, RecordChange, Revision
+    from contextui.actions.look_alikes import SimilarNotes
     from contextui.actions.records import Value
     from contextui.actions.search import Hit
     from contextui.actions.status import Statistics, Status
@@ -110,6 +112,7 @@ else:
         "Resumption": "contextui.actions.checkpoints",
         "Revision": "contextui.actions.history",
         "Session": "contextui.model.items",
+        "SimilarNotes": "contextui.actions.look_alikes",
         "Split": "contextui.actions.checkpoints",
         "Standing": "contextui.actions.sync",
         "Statistics": "contextui.actions.status",

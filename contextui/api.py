@@ -16,6 +16,7 @@ from contextui.actions import (
     drift,
     history,
     issues,
+    look_alikes,
     notes,
     plans,
     records,
@@ -35,6 +36,7 @@ from contextui.actions.checkpoints import Restoration, Resumption, Split
 from contextui.actions.drift import Drifted
 from contextui.actions.history import Operation
 from contextui.actions.issues import IssueOptions
+from contextui.actions.look_alikes import SimilarNotes
 from contextui.actions.notes import NoteOptions
 from contextui.actions.search import DEFAULT_LIMIT, Hit
 from contextui.actions.sync import Synced
@@ -99,6 +101,7 @@ class Memory:
 
     supersede = _method(notes.supersede)
     supersede_all = _method(notes.supersede_all)
+    dismiss_similar = _method(look_alikes.dismiss_similar)
     prune = _method(notes.prune)
     delete = _method(records.delete)
     undelete = _method(records.undelete)
@@ -151,6 +154,10 @@ class Memory:
         """Return the live notes, newest first."""
         with self._call() as space:
             return page(notes.listing(space, filter), limit, offset)
+
+    def similar(self, *, limit: int | None = None, offset: int = 0) -> list[SimilarNotes]:
+        """Return the groups of notes that may repeat or contradict each other, newest first."""
+        return self._run(look_alikes.list_similar, limit=limit, offset=offset).items
 
     def show(self, ref: Ref) -> Item:
         """Return a record, and count it as read."""

@@ -61,6 +61,7 @@ def search(
         all_projects=all_projects,
         limit=limit or None,
         offset=offset,
+        compare=count_read,  # A search that only previews, as someone types, writes nothing.
     )
     if count_read:
         usage.record_read(space, found.best_uids)
@@ -75,22 +76,27 @@ def embed(space: Workspace) -> int:
 
 
 def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool = False) -> IndexResult:
-    """Embed records and have notes summarised now, as the app and the MCP server do in the background.
+    """Embed records, find look-alikes and have notes summarised now, as a background indexer does.
 
-    If embedding fails, summarising is still done. Raises an error if embedding failed, or if summarising failed before
-    it wrote any summary.
+    If embedding fails, the rest is still done. Raises an error if embedding failed, or if summarising failed before it
+    wrote any summary.
     """
-    from contextui.recall import models
+    from contextui.recall import look_alikes, models
     from contextui.recall.llm_summaries import Endpoint, summarise_all
     from contextui.recall.vector_index import index_all
 
-    if (endpoint := Endpoint.configured(space.settings)) is None:
-        return IndexResult(index_all(space, progress, rebuild=rebuild), None)
+    endpoint = Endpoint.configured(space.settings)
     vectors, failures = None, []
     try:
-        vectors = index_all(space, progress, rebuild=rebuild) if models.configured(space.settings) else None
+        if endpoint is None or models.configured(space.settings):
+            vectors = index_all(space, progress, rebuild=rebuild)
     except models.ModelUnavailable as error:
-        failures.append(str(error))
+        failures.append(error.message)
+    look_alikes.compare_all(space, progress)
+    if endpoint is None:
+        if failures:
+            raise models.ModelUnavailable(failures[0])
+        return IndexResult(vectors, None)
     summaries = summarise_all(space.store, endpoint, progress)
     if summaries.problem:
         problem = f"{summaries.problem} Extracted summaries stay for {counted(summaries.left, 'note')}."

@@ -83,6 +83,11 @@ class _Facts:
     def conflicted_records(self) -> set[str]:
         return {*scopes.conflicting_ids(self._space), *replay.conflicted_records(self._space.store)}
 
+    def similar_notes(self) -> set[str]:
+        from contextui.core import look_alikes
+
+        return {uid for pair in look_alikes.pairs(self._space) for uid in pair}
+
     def plans_with_status(self, status: str) -> list[str]:
         plans = issue_trees.load(self._space, issue_queries.plans(self._space))
         return [plan.uid for plan in plans if plan.status == status]

@@ -40,6 +40,7 @@ _PAST_TENSES = {
     "confirm": "confirmed",
     "create": "created",
     "delete": "deleted",
+    "dismiss": "dismissed the likeness of",
     "duplicate": "closed as a duplicate",
     "edit": "edited",
     "end": "ended",

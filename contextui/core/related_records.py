@@ -1,6 +1,6 @@
 """Lists the records that a record refers to, and those that refer to it."""
 
-from contextui.core import loading
+from contextui.core import loading, look_alikes
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.items import Frozen, Item
@@ -23,6 +23,8 @@ _LINKS = {
 _LABELS = {
     "superseded_by": "replaced by",
     "supersedes": "replaces",
+    "outdated_by": "may be outdated by",
+    "outdates": "may replace",
     "caused_by": "because",
     "causes": "led to",
     "discovered_from": "found in",
@@ -58,6 +60,8 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
     for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
         related += [(outward, uid) for uid in state.members(kind)]
         related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
+    for newer, older in look_alikes.pairs(space, [item.uid])[:_MAX_INCOMING]:
+        related.append(("outdated_by", newer) if older == item.uid else ("outdates", older))
     found = records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS)
     others = {other.uid: other for other in found if other.live}
     return [

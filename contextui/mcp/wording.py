@@ -26,6 +26,7 @@ TOOL_CALLS: dict[ActionName, str] = {
     "search": "search(query=...)",
     "session.list": 'list(what="sessions")',
     "session.start": 'session(action="start", name=...)',
+    "similar": 'list(what="similar")',
     "supersede": 'edit(ids=["{}"], superseded_by="{}")',
     "undelete": 'edit(action="undelete", ids=["{}"])',
     "undo": "undo()",
@@ -34,6 +35,9 @@ TOOL_CALLS: dict[ActionName, str] = {
 
 Each `{}` takes the action's next argument. If the first is in a list, it also takes any surplus arguments.
 """
+
+FLAGGED_CALLS = {("similar", "dismiss"): 'edit(action="dismiss", ids=["{}"])'}
+"""The tool call for each action with a flag that has one."""
 
 _PARAMETERS = {"add": "add_tags", "remove": "remove_tags", "remaining": "`remaining`"}
 """The tool parameter for each option that has one."""
@@ -65,13 +69,14 @@ def _as_tool_call(named: Action | Option) -> str:
         if (named.name, named.value) == ("remaining", "none"):
             return 'remaining=["none"]'
         return _PARAMETERS.get(named.name, str(named))
-    values = [one.value if isinstance(one, Option) else one for one in named.arguments]
-    call = TOOL_CALLS.get(named.name)
-    # The table has no place for a flag, as in `search --deep`, and no call for `undelete` without an id.
-    if call is None or None in values or len(values) < call.count("{}"):
+    flags = [one.name for one in named.arguments if isinstance(one, Option) and one.value is None]
+    given = (one.value if isinstance(one, Option) else one for one in named.arguments)
+    values = [value for value in given if value is not None]
+    call = FLAGGED_CALLS.get((named.name, " ".join(flags))) if flags else TOOL_CALLS.get(named.name)
+    if call is None or len(values) < call.count("{}"):  # There is no call for `undelete` without an id.
         return _as_shell_command(named)
     listed = len(values) - call.count("{}") + 1 if call.partition("{}")[0].endswith('["') else 1
-    first = '", "'.join(map(str, values[:listed]))
+    first = '", "'.join(values[:listed])
     return f"`{call.format(first, *values[listed:])}`"
 
 

@@ -137,6 +137,8 @@ class StoredNote(StoredRecord):
     based_on = Field[Quote | None](types.QUOTE)
     """The project's note that this one, on a context branch, began as a copy of."""
     conflicts_with = Links(types.ANY, targets=["note"])
+    distinct_from = Links(types.STRING, targets=["note"])
+    """The look-alikes that someone dismissed, each with a mark of this note's text at the time."""
     replaces = Links(types.ANY)
     """The notes that this one, on a context branch, supersedes once the branch is merged."""
     cites = Links(types.CITATION)

@@ -1,4 +1,4 @@
-"""The background work of the app and the servers: embedding records, having notes summarised, and backing up."""
+"""The background work of the app and the servers: embedding, finding look-alikes, summarising and backing up."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from contextui.clock import SECOND, system_clock
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.recall import model_download, models
+from contextui.recall import look_alikes, model_download, models
 from contextui.recall.vector_index import VectorIndex
 from contextui.settings import Settings
 from contextui.store import backups, records
@@ -24,17 +24,17 @@ _EXIT_WAIT_SECONDS = 1.5
 """How long to wait for the model's runtime on exit, since exiting while it runs can abort the process."""
 _NICENESS = 10
 _BATCH = 8
-"""Records are embedded this many at a time, so that the thread can stop soon."""
+"""Records are embedded or compared this many at a time, so that the thread can stop soon."""
 _LEASE = 10 * SECOND
-"""The length of the embedding lease. Of the processes that use one store, only the lease's holder embeds records."""
+"""The length of the embedding lease. Of the processes on one store, only its holder embeds and compares."""
 
 
 class Indexer:
     """A context manager that runs three low-priority threads.
 
-    The first downloads and loads the search model once the store has a record, and keeps the vectors current. The
-    second sends notes to the summary endpoint, if one is set; it is separate so that embedding never waits for that
-    endpoint. The third makes the automatic backups.
+    The first downloads and loads the search model once the store has a record, and keeps the vectors and then the
+    look-alikes current. The second sends notes to the summary endpoint, if one is set; it is separate so that embedding
+    never waits for that endpoint. The third makes the automatic backups.
 
     While the indexer of a server runs, hints wait for the model instead of going by words alone.
     """
@@ -42,13 +42,14 @@ class Indexer:
     def __init__(self, space: Workspace, *, is_server: bool = False) -> None:
         self._serving = models.serving() if is_server else nullcontext()
         self._store = space.store
+        self._space = space.fresh()
         self._stopping = threading.Event()
         self._embedding = threading.Lock()
         self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
         self._serving.__enter__()
-        for name, step in (("indexer", self._embed), ("summariser", self._summarise), ("backups", self._back_up)):
+        for name, step in (("indexer", self._index), ("summariser", self._summarise), ("backups", self._back_up)):
             threading.Thread(target=self._repeat, args=[step], name=name, daemon=True).start()
         return self
 
@@ -86,6 +87,18 @@ class Indexer:
             self._summariser = Summariser(self._store)
         return self._summariser is not None and self._summariser.step()
 
+    def _index(self) -> bool:
+        return self._embed() or self._compare()
+
+    def _compare(self) -> bool:
+        with self._embedding:
+            space = self._space = self._space.fresh()
+            if self._stopping.is_set() or (project := look_alikes.waiting_project(space)) is None:
+                return False
+            if (model := models.ready(space.settings)) and not _takes_lease(VectorIndex.of(self._store, model)):
+                return False
+            return look_alikes.compare_waiting(space.fresh(project=project), _BATCH) > 0
+
     def _embed(self) -> bool:
         store = self._store
         model = models.configured(Settings(store.home))
@@ -97,8 +110,12 @@ class Indexer:
             if self._stopping.is_set() or not model.exists:
                 return False
             index = VectorIndex.of(store, model)
-            if index.file.queued(1) and index.file.lease(str(os.getpid()), system_clock(), _LEASE):
+            if index.file.queued(1) and _takes_lease(index):
                 return index.embed(store, models.load(model), _BATCH) > 0
             if model.is_onnx:  # This runtime is light enough to keep ready for the first search. PyTorch is not.
                 models.load(model)
             return False
+
+
+def _takes_lease(index: VectorIndex) -> bool:
+    return index.file.lease(str(os.getpid()), system_clock(), _LEASE)

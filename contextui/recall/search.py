@@ -10,8 +10,9 @@ from contextui.errors import BadInput
 from contextui.model import documents
 from contextui.model.filters import MAX_TERMS, Query
 from contextui.model.items import SPREAD, Item
+from contextui.model.records import StoredNote
 from contextui.model.vocabulary import SEARCH_MODES, choose
-from contextui.recall import semantic_search, word_search
+from contextui.recall import look_alikes, semantic_search, word_search
 from contextui.recall.semantic_search import SemanticMatches
 from contextui.recall.word_search import WordMatches
 from contextui.store import records, search_queries
@@ -32,6 +33,9 @@ _ASSUMED_SIMILARITY = 0.6
 """The similarity assumed for the best match by words, if no match by words has a vector yet."""
 _EXACT_BONUS = 1
 """This is added for a match by id or by literal text such as `C++`, which puts that match above all others."""
+
+_MAX_NEWER_NOTES = 2
+"""At most this many newer look-alikes are put before one hit."""
 
 _EXCERPT_LENGTH = 160
 _EXCERPT_LEAD_IN = 40
@@ -58,6 +62,8 @@ class Hit:
     """The ids of the superseded notes that matched the query, and that this note is returned in place of."""
     project: str | None = None
     """The name of the record's project, or None if that is the caller's project."""
+    outdated_by: str | None = None
+    """The id of a newer note that looks like this one and may replace it."""
 
 
 class Results(NamedTuple):
@@ -87,12 +93,14 @@ def search(
     threshold: float | None = None,
     deep: bool = False,
     load_model: bool = True,
+    compare: bool = True,
 ) -> Results:
     """Find records, best first. `search_text` says what in the text must match. Filters alone list the newest first.
 
     A record that shares no word with `text` needs a cosine of at least `threshold`, whose default grows with the
     store's size. `deep` reranks the best hits, and needs `semantic_search.download_reranker` to have run. Without
-    `load_model`, the search model is used only if it is already in memory.
+    `load_model`, the search model is used only if it is already in memory. Without `compare`, only the look-alikes
+    that were found before are marked.
     """
     mode = choose("mode", mode, SEARCH_MODES)
     if threshold is not None and not 0 <= threshold <= 1:
@@ -112,6 +120,7 @@ def search(
     if deep:
         scores |= semantic_search.rerank(space, opening if texts else None, scores, by_meaning)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
+    newer = _put_newer_notes_first(space, scope, ranked, scores, compare=compare)
     hits = [
         Hit(
             item,
@@ -119,8 +128,9 @@ def search(
             _excerpt_with_words(item, by_words.words) or _excerpt_by_meaning(space, item, by_meaning),
             replaced.get(item.uid, []),
             _other_project_name(space, item),
+            newer[item.uid].handle if item.uid in newer else None,
         )
-        for item in loading.load_all(space, Item, ranked[offset:])
+        for item in loading.load_all(space, Item, ranked[offset : None if limit is None else offset + limit])
     ]
     return Results(hits, len(scores), by_words.words, "words" if by_meaning is None else mode)
 
@@ -179,6 +189,28 @@ def _move_scores_to_successors(space: Workspace, scores: dict[str, float]) -> di
         scores[newest] = max(scores.get(newest, 0.0), score)
         replaced.setdefault(newest, []).append(note.handle)
     return replaced
+
+
+def _put_newer_notes_first(
+    space: Workspace, scope: Scope, ranked: list[str], scores: dict[str, float], *, compare: bool
+) -> dict[str, StoredNote]:
+    """Put the note that may replace a hit right before it, and return those notes by the uids that they may replace.
+
+    This changes `ranked` and `scores`. The newer note takes the older one's score, and need not match the query's
+    words, but it must pass the filters. An exact match keeps its place.
+    """
+    newer = look_alikes.newer_notes(space, ranked, compare=compare)
+    chains = {uid: [uid] for uid in ranked if uid in newer and scores[uid] < _EXACT_BONUS}
+    for _ in range(_MAX_NEWER_NOTES if chains else 0):  # A newer note may be outdated itself.
+        growing = [chain for chain in chains.values() if chain[0] in newer]
+        allowed = scope.among({newer[chain[0]].uid for chain in growing}) if growing else []
+        for chain in growing:
+            if (successor := newer[chain[0]].uid) in allowed:
+                chain.insert(0, successor)
+                scores[successor] = max(scores.get(successor, 0.0), scores[chain[-1]])
+        newer |= look_alikes.newer_notes(space, allowed, compare=False) if allowed else {}
+    ranked[:] = dict.fromkeys(one for uid in ranked for one in chains.get(uid, [uid]))
+    return newer
 
 
 def _other_project_name(space: Workspace, item: Item) -> str | None:

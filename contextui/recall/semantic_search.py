@@ -83,7 +83,9 @@ class SemanticMatches(NamedTuple):
     """The best matches by words that have no vector yet."""
 
 
-def prepare(space: Workspace, progress: Progress | None = None) -> None:
+def prepare(
+    space: Workspace, progress: Progress | None = None, max_passages: int = _MAX_PASSAGES_BEFORE_COMMAND
+) -> None:
     """Download and load the search model, and embed the waiting records if they are few.
 
     This is for callers without a background indexer. A failed download is reported once, and is not tried again for a
@@ -103,7 +105,7 @@ def prepare(space: Workspace, progress: Progress | None = None) -> None:
     except ModelUnavailable:  # The search meets the same error, and reports it.
         return
     try:
-        VectorIndex.of(space.store, model).catch_up(space.store, embedder, _MAX_PASSAGES_BEFORE_COMMAND)
+        VectorIndex.of(space.store, model).catch_up(space.store, embedder, max_passages)
     except StoreError as error:
         space.notices.add(error.message)
 

@@ -32,6 +32,9 @@ class Facts(Protocol):
     def conflicted_records(self) -> Collection[str]:
         """Return the uids of the records that have an unsettled conflict."""
 
+    def similar_notes(self) -> Collection[str]:
+        """Return the uids of the notes that have an unsettled look-alike."""
+
     def plans_with_status(self, status: str) -> Collection[str]:
         """Return the uids of the plans that show this status."""
 
@@ -133,6 +136,8 @@ class Filter:
                 return Record.superseded_by.is_null(False)
             case "conflicted":
                 return Record.uid.in_(each(self._facts.conflicted_records()))
+            case "similar":
+                return Record.uid.in_(each(self._facts.similar_notes()))
             case "ready":
                 return (Record.record == "issue") & conditions.is_ready(self.view)
         return Record.deleted_at.is_null(False)

@@ -57,6 +57,10 @@ _COPY_UNCHANGED_RECORDS = """
     ))"""
 _COPY_CHANGES = "INSERT INTO change SELECT * FROM present.change WHERE +operation IN (SELECT uid FROM main.operation)"
 _COPY_LINKS = "INSERT INTO link SELECT * FROM present.link WHERE source IN (SELECT uid FROM main.record)"
+_COPY_LOOK_ALIKES = """
+    INSERT INTO main.look_alike SELECT * FROM present.look_alike WHERE 2 = (
+        SELECT count(*) FROM main.record AS past CROSS JOIN present.record AS now USING (uid)
+        WHERE past.uid IN (note, other) AND past.digest = now.digest)"""
 _NOT_COPIED = "SELECT DISTINCT record FROM change WHERE record NOT IN (SELECT uid FROM record)"
 
 IMPORT_VERB = "import"
@@ -278,6 +282,7 @@ class PastStore(Store):
             fts.index(self, records.where(self, "uid", *live, without="holds"))
 
     def _fill(self, project: str, clock: int) -> None:
+        self.run("DROP TRIGGER main.note_made")  # Past notes are not compared. They get the present's look-alikes.
         self.run(_COPY_OPERATIONS, [project, clock])
         self.run(_COPY_UNCHANGED_RECORDS, [project, clock])
         self.run(_COPY_CHANGES)
@@ -285,6 +290,7 @@ class PastStore(Store):
         for uid, history in replay.histories(self, self.column(_NOT_COPIED)).items():
             fields = merge.fold(history)
             records.write(self, StoredRecord(None, uid, project, merge.heads(history), fields), fields)
+        self.run(_COPY_LOOK_ALIKES)
 
     def _inode(self) -> int:
         return 0  # It has no file, so no recovery can replace it.

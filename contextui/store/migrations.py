@@ -13,11 +13,13 @@ from typing import Any
 from peewee import SchemaManager
 
 from contextui.store import replay
-from contextui.store.models import TABLES, Alias, BaseModel, SetAside
+from contextui.store.models import IS_COMPARED, TABLES, Alias, BaseModel, Comparison, LookAlike, SetAside
 from contextui.store.sqlite import DIALECT, Connection
 
+_QUEUE_NOTES = f"INSERT INTO comparison SELECT NULL, uid, project, 0 FROM record WHERE {IS_COMPARED.format('record')};"
+
 MIGRATIONS: dict[int, Callable[[], str]] = {
-    2: lambda: _script_for(SetAside, Alias) + "DELETE FROM drift;\n",
+    2: lambda: _script_for(SetAside, Alias, LookAlike, Comparison) + _QUEUE_NOTES + "DELETE FROM drift;\n",
 }
 """For each format, a function that returns the script which upgrades a store from the format before."""
 

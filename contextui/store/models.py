@@ -402,5 +402,63 @@ class Alias(BaseModel):
         without_rowid = True
 
 
+class LookAlike(BaseModel):
+    """A note, and another that it was found to be like. A pair stays here after it is settled."""
+
+    note = TextField()
+    other = TextField()
+    method = IntegerField()
+
+    class Meta:
+        table_name = "look_alike"
+        primary_key = CompositeKey("note", "other")
+        without_rowid = True
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("other", cls.other)]
+
+
+IS_COMPARED = (
+    "{0}.record = 'note' AND {0}.deleted_at IS NULL AND {0}.superseded_by IS NULL "
+    "AND {0}.kind NOT IN ('progress', 'scratch', 'trace')"
+)
+"""Matches a record, named by `{0}`, that can have look-alikes. Reports of work in progress are alike by nature."""
+
+
+class Comparison(BaseModel):
+    """A note that can have look-alikes, and how it was last compared. Triggers queue it however it was written."""
+
+    n = AutoField()  # The order in which notes were last queued or compared.
+    note = TextField(constraints=_UNIQUE)
+    project = TextField()
+    method = IntegerField()  # 0 while it waits. `look_alike_queries` has the others.
+
+    extra_schema = (
+        f"""CREATE TRIGGER note_made AFTER INSERT ON record WHEN {IS_COMPARED.format("new")} BEGIN
+            INSERT INTO comparison VALUES (NULL, new.uid, new.project, 0);
+        END""",
+        # A note keeps only its closest look-alikes, so when one of them changes or ends, it may have another.
+        f"""CREATE TRIGGER note_changed
+        AFTER UPDATE OF digest, dead_end, kind, scope, superseded_by, deleted_at, touched_at ON record
+        WHEN new.record = 'note' BEGIN
+            REPLACE INTO comparison SELECT NULL, note, project, 0 FROM comparison
+            WHERE note IN (SELECT note FROM look_alike WHERE other = new.uid);
+            DELETE FROM look_alike WHERE (note = new.uid OR other = new.uid)
+            AND (old.digest, old.dead_end, old.kind) IS NOT (new.digest, new.dead_end, new.kind);
+            REPLACE INTO comparison VALUES (NULL, new.uid, new.project, 0);
+            DELETE FROM comparison WHERE note = new.uid AND ({IS_COMPARED.format("new")}) IS NOT TRUE;
+        END""",
+        """CREATE TRIGGER note_dropped AFTER DELETE ON record WHEN old.record = 'note' BEGIN
+            DELETE FROM look_alike WHERE note = old.uid OR other = old.uid;
+            DELETE FROM comparison WHERE note = old.uid;
+        END""",
+    )
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("waiting", cls.project, cls.method)]
+
+
 TABLES = BaseModel.__subclasses__()
 """All models, in order of creation. Add new models last, so that new and upgraded stores have one page layout."""

@@ -14,7 +14,7 @@ from contextui import Conflict
 from contextui.errors import Action, ActionName, Message, NextStep, Option
 from contextui.mcp import tools
 from contextui.mcp.native import TOOLSET
-from contextui.mcp.wording import TOOL_CALLS, for_agent, for_dialect
+from contextui.mcp.wording import FLAGGED_CALLS, TOOL_CALLS, for_agent, for_dialect
 from tests.release.facts import commands
 
 PACKAGE = Path(contextui.__file__).parent
@@ -59,7 +59,7 @@ def test_every_action_and_option_is_on_the_command_line(flags, calls):
         assert not options or options <= flags[command_of(action.args[0].value)]
 
 
-@pytest.mark.parametrize("call", TOOL_CALLS.values())
+@pytest.mark.parametrize("call", [*TOOL_CALLS.values(), *FLAGGED_CALLS.values()])
 def test_every_tool_call_is_in_the_tool_table(call):
     node = ast.parse(call.replace("=true", "=True").replace("...", "'x'"), mode="eval").body
     name = getattr(node, "func", node).id

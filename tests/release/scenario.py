@@ -116,6 +116,10 @@ def _notes(stage):
         edit 'How long does Stripe retry?' --answer 'Three days'
         save 'Retry after a fixed delay' --key fixed-delay --kind decision --tag stripe
         save 'Access tokens last 15 minutes' --key tokens --tag auth --ttl 90d
+        save 'Logs are kept for a month' --key logs
+        save 'Logs are kept for a month' --key retention
+        similar --dismiss window tokens
+        similar
         save 'The cache holds 128 entries' --key size --file cache.py:4
     """)
     stage(

@@ -38,6 +38,8 @@ def _reading(stage):
         show pre-refactor
         search 'retry fixed delay'
         search invoices --all-projects
+        search logs
+        similar
         links webhook-retry
         chain webhook-retry
         dependents window
@@ -84,6 +86,7 @@ def _writing(stage):
     stage("save", "The key is ghp_" + "a1B2" * 9)
     stage("revert tokens", stage("history tokens")["items"][-1]["operation"]["id"])
     stage.each_line("""
+        similar --dismiss logs retention
         supersede size tokens
         edit size tokens --priority low
         tag size tokens --add pair

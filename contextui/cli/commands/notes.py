@@ -84,7 +84,7 @@ def list_notes(call: Call, filter: str) -> None:
 
     A FILTER has words, "phrases" and the terms kind:, tag:, key:GLOB, id:, type:, plan:, parent:, status:,
     priority:, branch:, context:, session:, by:, since:, file: and
-    is:pinned|drifted|conflicted|expired|superseded|deleted.
+    is:pinned|drifted|conflicted|similar|expired|superseded|deleted.
     A note must match all of them. `tag:a,b` matches either tag, and `-` before a term negates it.
 
     $ contextui list kind:decision since:7d -tag:billing

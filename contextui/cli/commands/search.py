@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from contextui.actions.search import DEFAULT_LIMIT, Hit, Results, index, search
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, table
+from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, spaced, table
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
+from contextui.errors import BadInput
 from contextui.model.items import Note, to_json
 from contextui.model.vocabulary import SEARCH_MODES
 from contextui.text import counted
+
+if TYPE_CHECKING:
+    from contextui.actions.look_alikes import SimilarNotes
 
 
 @command("search")
@@ -54,7 +58,8 @@ def _hit_row(hit: Hit) -> list[Line]:
     project = Span(f"{hit.project}:", "magenta") if hit.project else None
     ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
     replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
-    return [line(handle(item.id)), line(kind), joined([project, ended, replaces, rows.named(item)])]
+    outdated = Span(f"(may be outdated by {hit.outdated_by})", "yellow") if hit.outdated_by else None
+    return [line(handle(item.id)), line(kind), joined([project, ended, replaces, outdated, rows.named(item)])]
 
 
 def _highlighted(passage: str, words: list[str]) -> Line:
@@ -64,10 +69,48 @@ def _highlighted(passage: str, words: list[str]) -> Line:
     return [Span(part, "bold" if position % 2 else "dim") for position, part in enumerate(parts)]
 
 
+@command()
+@options.refs(options.NOTE, required=False)
+@click.option("--dismiss", is_flag=True, help="Keep the named notes side by side, and stop listing them together.")
+@options.paged
+def similar(call: Call, refs: tuple[str, ...], dismiss: bool) -> None:
+    """List groups of notes that may repeat or contradict each other.
+
+    A group starts with its newest note. Until you supersede the older notes or dismiss the group, search and the
+    briefing mark them as possibly outdated.
+
+    $ contextui similar --dismiss token-lifetime session-lifetime
+    """
+    from contextui.actions import look_alikes
+
+    if dismiss:
+        kept = look_alikes.dismiss_similar(call.space, refs)
+        call.reply_each(kept, rows.changed(call, "Kept", kept), single=False)
+    elif refs:
+        raise BadInput("Notes are named only with --dismiss. `contextui show REF` gives one note's look-alikes.")
+    else:
+        found = look_alikes.list_similar(
+            call.space, limit=call.page_length(), offset=call.offset, progress=call.output.progress
+        )
+        lines = spaced(_group_lines(call, group) for group in found.items)
+        call.reply_page(found.items, found.total, lines, "No notes look alike.")
+
+
+def _group_lines(call: Call, group: "SimilarNotes") -> Iterator[Line]:
+    notes = group.notes
+    yield from table(
+        ([handle(n.id), rows.ago(call, n.saved_at), dim(n.actor), rows.word(n.kind), rows.named(n)] for n in notes),
+        call.width,
+    )
+    if group.more:
+        yield line(dim(f"and {group.more:,} more"))
+    yield from (line("  ", dim(step)) for step in group.next_steps)
+
+
 @command("index")
 @click.option("--rebuild", is_flag=True, help="Delete the existing vectors first.")
 def index_records(call: Call, rebuild: bool) -> None:
-    """Index every record for search by meaning, and summarise notes.
+    """Index every record for search by meaning, find look-alikes, and summarise notes.
 
     It covers every project, and downloads the model if needed. Notes are summarised only if summaries.url is set.
     The app and the MCP server do the same in the background. If interrupted, it continues where it stopped.

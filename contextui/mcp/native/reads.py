@@ -1,6 +1,6 @@
 """The tools that only read: `brief`, `search`, `show`, `list` and `why`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from contextui.actions import (
@@ -10,6 +10,7 @@ from contextui.actions import (
     claims,
     history,
     issues,
+    look_alikes,
     notes,
     plans,
     records,
@@ -21,7 +22,7 @@ from contextui.actions import (
 from contextui.actions.workspace import Workspace
 from contextui.clock import age
 from contextui.errors import BadInput
-from contextui.mcp import replies
+from contextui.mcp import replies, wording
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Parameter, Tool, flag, number, text, texts
 from contextui.model.items import Item
@@ -39,6 +40,7 @@ _RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
     "checkpoints": checkpoints.listing,
 }
 _EMPTY = {
+    "similar": "No notes look alike.",
     "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
     "issues": 'No issue is unclosed. filter="status:closed" lists the closed ones.',
     "ready": 'No issue is ready. `list(what="issues")` shows what is blocked or claimed.',
@@ -101,7 +103,8 @@ def _hit(space: Workspace, hit: search.Hit) -> str:
     replaces = f" It replaces {markdown.short(', '.join(hit.replaces))}, which matched." if hit.replaces else ""
     passage = f"\n  {markdown.short(hit.passage, 200)}" if hit.passage and hit.item.title not in hit.passage else ""
     project = f" In project {markdown.short(hit.project)}." if hit.project else ""
-    return markdown.row(space, hit.item) + project + replaces + passage
+    outdated = f" It may be outdated by [{hit.outdated_by}]." if hit.outdated_by else ""
+    return markdown.row(space, hit.item) + project + replaces + outdated + passage
 
 
 BRIEF = Tool(
@@ -170,7 +173,21 @@ def _log(space: Workspace, part: slice) -> tuple[list[str], int]:
     return shown, found.total
 
 
+def _similar(space: Workspace, part: slice) -> tuple[list[str], int]:
+    found = look_alikes.list_similar(space, limit=part.stop - part.start, offset=part.start, has_indexer=True)
+    return ["\n".join(_group_lines(space, group)) for group in found.items], found.total
+
+
+def _group_lines(space: Workspace, group: look_alikes.SimilarNotes) -> Iterator[str]:
+    for position, note in enumerate(group.notes):
+        yield f"{'  ' if position else ''}{markdown.row(space, note)} by {markdown.short(note.actor, 60)}"
+    if group.more:
+        yield f"  - And {group.more:,} more."
+    yield from (f"  {wording.for_agent(step)}" for step in group.next_steps)
+
+
 _UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {
+    "similar": _similar,
     "claims": _claims,
     "sessions": lambda space, part: _rows(space, sessions.listing(space), part),
     "branches": lambda space, part: _rows(space, branches.list_branches(space), part),
@@ -196,7 +213,7 @@ def _list(space: Workspace, what: str = "notes", filter: str = "", limit: int | 
 
 LIST = Tool(
     "list",
-    "Page through notes (the default; newest first) or others. ready = issues free to start.",
+    "Page through notes (default; newest first) or others. ready = issues free to start; similar = look-alike notes.",
     {
         "what": text(choices=_WHAT),
         "filter": text(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import branches, drift, history, notes, records, threads
+from contextui.actions import branches, drift, history, look_alikes, notes, records, threads
 from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp.native import markdown
@@ -94,6 +94,10 @@ def _resolve(space: Workspace, ids: list[str], body: str | None = None) -> str:
     return markdown.changed("Settled", branches.resolve_all(space, ids, text=body))
 
 
+def _dismiss(space: Workspace, ids: list[str]) -> str:
+    return markdown.changed("Kept", look_alikes.dismiss_similar(space, ids))
+
+
 def _delete(space: Workspace, ids: list[str]) -> str:
     return markdown.changed("Deleted", records.delete(space, ids)) + "\n`undo` takes this back."
 
@@ -109,7 +113,7 @@ def undo(space: Workspace, redo: bool = False) -> str:
 
 
 _EDIT_ACTIONS = Actions(
-    "update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm, resolve=_resolve
+    "update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm, resolve=_resolve, dismiss=_dismiss
 )
 
 EDIT = Tool(

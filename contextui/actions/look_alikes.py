@@ -1,0 +1,78 @@
+"""Listing the groups of notes that may repeat or contradict each other, and dismissing them."""
+
+from contextui import markdown
+from contextui.actions.arguments import Page, Refs, as_references, page
+from contextui.core import loading, look_alikes
+from contextui.core.look_alikes import MAX_GROUP_SIZE
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, Message, NextStep, Option
+from contextui.model.items import Frozen, Note
+from contextui.model.vocabulary import Progress
+from contextui.recall import look_alikes as finder
+from contextui.text import counted
+
+
+class SimilarNotes(Frozen):
+    """A note, followed by the older notes that it may repeat or contradict."""
+
+    notes: list[Note]
+    more: int
+    """How many further notes the group has. They are listed once these are settled."""
+
+    @property
+    def next_steps(self) -> list[str]:
+        """The ways to settle the group.
+
+        The newest note may be proposing just what an older one says has failed, so superseding that is not advised.
+        """
+        newest, *older = self.notes
+        warning = [note.id for note in older if _dead_end(note) not in ("", _dead_end(newest))]
+        steps = []
+        if replaced := [note.id for note in older if note.id not in warning]:
+            steps.append(NextStep("If {} is what holds now: {}", newest.id, Action("supersede", *replaced, newest.id)))
+        if warning:
+            steps.append(NextStep("Check that {} does not repeat the dead end in {}.", newest.id, " or ".join(warning)))
+        ids = (note.id for note in self.notes)
+        steps.append(NextStep("To keep them all: {}", Action("similar", Option("dismiss"), *ids)))
+        return [Message(step) for step in steps]
+
+
+def _dead_end(note: Note) -> str:
+    return markdown.dead_end({"body": note.body, "what_failed": note.what_failed})
+
+
+def list_similar(
+    space: Workspace,
+    *,
+    limit: int | None = None,
+    offset: int = 0,
+    has_indexer: bool = False,
+    progress: Progress | None = None,
+) -> Page[SimilarNotes]:
+    """Return the groups of look-alikes that nobody has settled, newest first.
+
+    This first loads the search model and compares new notes, unless `has_indexer` says that a background indexer does
+    so.
+    """
+    if has_indexer:
+        finder.compare_in_passing(space)
+    else:
+        finder.catch_up(space, progress)
+    if waiting := finder.count_waiting(space):
+        space.notices.add(
+            f"This leaves out {counted(waiting, 'note')} not yet compared;",
+            NextStep("{} compares all.", Action("index"), for_agents="that follows shortly."),
+        )
+    groups = look_alikes.groups(space)
+    shown = page(groups, limit, offset)
+    uids = {uid for group in shown for uid in group[:MAX_GROUP_SIZE]}
+    notes = {note.uid: note for note in loading.load_all(space, Note, uids)}
+    items = [
+        SimilarNotes([notes[uid] for uid in group[:MAX_GROUP_SIZE]], len(group[MAX_GROUP_SIZE:])) for group in shown
+    ]
+    return Page(items, len(groups))
+
+
+def dismiss_similar(space: Workspace, refs: Refs) -> list[Note]:
+    """Record that these notes neither repeat nor contradict each other, until one of them is rewritten."""
+    return look_alikes.dismiss(space, as_references(refs))

@@ -1,0 +1,82 @@
+"""Look-alikes: pairs of notes that may repeat or contradict each other, and that nobody has settled.
+
+`recall.look_alikes` finds the pairs. Superseding either note settles a pair, and so does dismissing it.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from contextui.core import loading, references, scopes
+from contextui.core.workspace import Workspace
+from contextui.errors import BadInput
+from contextui.model.items import Note
+from contextui.model.records import StoredNote
+from contextui.store import look_alike_queries
+from contextui.store.look_alike_queries import DISTINCT_FROM
+
+MAX_GROUP_SIZE = 10
+"""The most notes that are shown together, and so the most that can be dismissed at once."""
+
+
+class Pair(NamedTuple):
+    """The uids of two unsettled look-alikes."""
+
+    newer: str
+    older: str
+
+
+def pairs(space: Workspace, uids: Collection[str] | None = None) -> list[Pair]:
+    """Return the unsettled pairs that the caller can see, newest first: all, or those with one of `uids`."""
+    store = space.store
+    found = (
+        look_alike_queries.pairs_in(store, space.project)
+        if uids is None
+        else look_alike_queries.pairs_with(store, uids)
+    )
+    return unsettled(space, found)
+
+
+def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
+    """Return those of the pairs whose notes are both current for the caller and not dismissed, newest first."""
+    if not (found := set(found)):
+        return []
+    uids = {uid for pair in found for uid in pair}
+    recency = look_alike_queries.recency(space, uids, scopes.hidden_rows(space), scopes.lookup_order(space))
+    newest_first = sorted(recency, key=recency.__getitem__, reverse=True)
+    places = {uid: place for place, uid in enumerate(newest_first)}
+    found -= look_alike_queries.dismissed_pairs(space.store, recency)
+    placed = ((places[one], places[other]) for one, other in found if one in places and other in places)
+    ordered = sorted({(one, other) if one < other else (other, one) for one, other in placed})
+    return [Pair(newest_first[newer], newest_first[older]) for newer, older in ordered]
+
+
+def newest_by_older(found: Iterable[Pair]) -> dict[str, str]:
+    """Map each older note of pairs that are sorted newest first to the newest note that may replace it."""
+    newest: dict[str, str] = {}
+    for pair in found:
+        newest.setdefault(pair.older, pair.newer)
+    return newest
+
+
+def groups(space: Workspace) -> list[list[str]]:
+    """Return the uids of each group: a note, and then the older notes that it may replace. The newest come first.
+
+    Every note of a group is like its first note, so a chain of resemblances does not grow into one group.
+    """
+    found: dict[str, list[str]] = {}
+    for older, newer in newest_by_older(pairs(space)).items():
+        found.setdefault(newer, [newer]).append(older)
+    return list(found.values())
+
+
+def dismiss(space: Workspace, targets: Sequence[str]) -> list[Note]:
+    """Record that these notes neither repeat nor contradict each other, until one of them is rewritten."""
+    with space.action("dismiss") as action:
+        notes = StoredNote.among(references.resolve_all(space, targets, "note"))
+        if not 2 <= len(notes) <= MAX_GROUP_SIZE:
+            raise BadInput(f"Name 2 to {MAX_GROUP_SIZE} different notes that are to be kept side by side.")
+        # Each note marks only its own text, so that purging one leaves nothing of it in the other.
+        for note, other in permutations(notes, 2):
+            action.update(note.uid, {f"{DISTINCT_FROM}:{other.uid}": look_alike_queries.text_mark(note)})
+    return loading.load_all(space, Note, (note.uid for note in notes))

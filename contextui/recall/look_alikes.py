@@ -1,0 +1,170 @@
+"""Finding look-alikes: each new or changed note is compared once with the other notes of its project."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from contextui.core import look_alikes
+from contextui.core.workspace import Workspace
+from contextui.errors import StoreError
+from contextui.model.records import StoredNote, StoredRecord
+from contextui.model.vocabulary import Progress
+from contextui.recall import models
+from contextui.store import look_alike_queries, records, search_queries
+from contextui.store.look_alike_queries import BY_MEANING, BY_WORDS
+
+if TYPE_CHECKING:
+    from contextui.recall.relevance import Match
+
+# Calling a valid note outdated misleads too, so these ask for more than the hint after a save does.
+_THRESHOLD = 0.58
+"""The least sum of a match's relevance and its margin over the other best matches."""
+_NEIGHBOURS = 3
+"""The margin is taken over the mean of this many other matches, and a note has at most this many look-alikes."""
+_CHANCE_SCORE = 0.15
+"""The score assumed for those other matches if there are too few."""
+_MIN_SCORE = (_THRESHOLD + _CHANCE_SCORE) / 2
+_MAX_UNEMBEDDED = 8
+"""While more records than this lack vectors, notes are compared by words, and by meaning again later."""
+
+# A briefing or a search compares a few notes in passing. Each comparison takes longer in a larger store.
+_MOST_IN_PASSING = 60
+_FEWEST_IN_PASSING = 2
+_RECORDS_READ_IN_PASSING = 20_000
+# `catch_up` takes some seconds at most, and leaves the rest to the indexer.
+_MOST_IN_COMMAND = 1000
+_MOST_PASSAGES_IN_COMMAND = 1000
+_BATCH = 32
+"""`compare_waiting` stores its results and reports progress after this many notes."""
+
+
+def newer_notes(space: Workspace, uids: Sequence[str], *, compare: bool = True) -> dict[str, StoredNote]:
+    """Map the uid of each possibly outdated note to the newest note that may replace it.
+
+    This covers the pairs that have one of `uids` on either side. With `compare`, a few waiting notes are compared
+    first, so give the most important uids first. It never waits for the write lock.
+    """
+    found = compare_in_passing(space, uids) if compare else []
+    found += look_alike_queries.pairs_with(space.store, uids)
+    given = set(uids)
+    pairs = look_alikes.unsettled(space, (pair for pair in found if not given.isdisjoint(pair)))
+    if not (newest := look_alikes.newest_by_older(pairs)):
+        return {}
+    notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *set(newest.values())))}
+    return {older: notes[newer] for older, newer in newest.items()}
+
+
+def catch_up(space: Workspace, progress: Progress | None = None) -> None:
+    """Load the search model and compare the latest waiting notes, for a caller without a background indexer."""
+    from contextui.recall import semantic_search
+
+    semantic_search.prepare(space, progress, max_passages=_MOST_PASSAGES_IN_COMMAND)
+    compare_waiting(space, _MOST_IN_COMMAND, progress)
+
+
+def compare_all(space: Workspace, progress: Progress | None = None) -> None:
+    """Compare the waiting notes of every project."""
+    for project in search_queries.project_uids(space.store):
+        compare_waiting(space.for_project(project), progress=progress)
+
+
+def waiting_project(space: Workspace) -> str | None:
+    """Return the uid of a project in the store that has notes to compare, if there is one."""
+    store, method = space.store, _method(space)
+    projects = search_queries.project_uids(store)
+    return next((project for project in projects if look_alike_queries.waiting(store, project, method, 1)), None)
+
+
+def compare_waiting(space: Workspace, limit: int | None = None, progress: Progress | None = None) -> int:
+    """Compare up to `limit` of the project's waiting notes, the latest first, and return how many there were."""
+    store, method = space.store, _method(space)
+    since = look_alike_queries.position(store)
+    uids = look_alike_queries.waiting(store, space.project, method, limit or records.approximate_count(store))
+    for start in range(0, len(uids), _BATCH):
+        found = _compare(space, uids[start : start + _BATCH], method)
+        with store.transaction(durable=False):
+            look_alike_queries.record(store, found, method, since)
+        if progress:
+            progress("Comparing notes", min(start + _BATCH, len(uids)), len(uids))
+    return len(uids)
+
+
+def count_waiting(space: Workspace) -> int:
+    """Return how many of the project's notes have not been compared at all."""
+    return look_alike_queries.count_waiting(space.store, space.project, BY_WORDS)
+
+
+def compare_in_passing(space: Workspace, shown: Sequence[str] = ()) -> list[tuple[str, str]]:
+    """Compare all waiting notes if they are few, and otherwise the first few that are shown. Return the new pairs."""
+    store, method = space.store, _method(space)
+    affordable = _RECORDS_READ_IN_PASSING // (records.approximate_count(store) or 1)
+    limit = min(max(affordable, _FEWEST_IN_PASSING), _MOST_IN_PASSING)
+    since = look_alike_queries.position(store)
+    if not (uids := look_alike_queries.waiting(store, space.project, method, limit + 1)):
+        return []
+    if len(uids) > limit:
+        new = look_alike_queries.waiting(store, space.project, BY_WORDS, limit + 1)
+        due = look_alike_queries.due_among(store, space.project, method, shown)
+        uids = list(dict.fromkeys([*(new if len(new) <= limit else ()), *due]))[:limit]
+    if found := _compare(space, uids, method):
+        with suppress(StoreError), store.transaction(timeout=0, durable=False):
+            look_alike_queries.record(store, found, method, since)
+    return [(note, other) for note, others in found.items() for other in others]
+
+
+def _method(space: Workspace) -> int:
+    """Return `BY_MEANING` if the search model is ready and nearly all records have vectors, and else `BY_WORDS`."""
+    if (model := models.ready(space.settings)) is None:
+        return BY_WORDS
+    from contextui.recall.vector_index import VectorIndex
+
+    try:
+        unembedded = VectorIndex.of(space.store, model).file.queued(_MAX_UNEMBEDDED + 1)
+    except StoreError:  # The next search meets the same error, and reports it.
+        return BY_WORDS
+    return BY_WORDS if len(unembedded) > _MAX_UNEMBEDDED else BY_MEANING
+
+
+def _compare(space: Workspace, uids: Sequence[str], method: int) -> dict[str, list[str]]:
+    """Return the look-alikes of each of these notes, and of any newer note that had to be compared again for them."""
+    found: dict[str, list[str]] = {}
+    for note in StoredNote.among(records.where(space.store, "uid", *uids)):
+        if copy := look_alike_queries.last_copy(space.store, note.uid):
+            found[note.uid] = [copy]
+            continue
+        matches = _matches(space, note, method)
+        found[note.uid] = _replaced(note, matches)
+        # The newer note of a pair decides, and it may have been compared before this one arrived.
+        close = (other for other, score in matches if score >= _MIN_SCORE and _age_key(other) > _age_key(note))
+        if (newer := next(close, None)) is None or newer.uid in (*uids, *found):
+            continue
+        if not look_alike_queries.was_compared_after(space.store, newer.uid, note.uid, method):
+            found[newer.uid] = _replaced(newer, _matches(space, newer, method))
+    return found
+
+
+def _matches(space: Workspace, note: StoredRecord, method: int) -> "list[Match]":
+    from contextui.recall.relevance import Query
+
+    query = Query(space, note, load_model=None if method == BY_MEANING else False)
+    return query.best("lasting notes", _CHANCE_SCORE, limit=_NEIGHBOURS + 1)
+
+
+def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
+    """Return the uids of the older notes, among a note's best matches, that it may replace.
+
+    A match must be close, and stand out from the next best: a note that is near several others only shares their topic.
+    """
+    scores = [match.score for match in matches] + [_CHANCE_SCORE] * (_NEIGHBOURS + 1 - len(matches))
+    replaced = []
+    for other, score in matches[:_NEIGHBOURS]:
+        margin = score - (sum(scores) - score) / _NEIGHBOURS
+        # An error often cites the fact or decision that explains it, and does not replace that.
+        may_replace = _age_key(other) < _age_key(note) and (note.kind != "error" or other.kind == "error")
+        if may_replace and score + margin >= _THRESHOLD:
+            replaced.append(other.uid)
+    return replaced
+
+
+def _age_key(note: StoredRecord) -> tuple[int, int]:
+    return note.touched_at, note.n or 0
