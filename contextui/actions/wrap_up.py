@@ -42,6 +42,7 @@ class Closing:
     """The progress note."""
     checkpoint: Checkpoint
     tag: str
+    """The tag that the caller's notes were given, or an empty string if the work has no name."""
     session: Session | None
     """The session that the caller left."""
     remaining: list[RemainingItem]
@@ -72,10 +73,10 @@ def wrap_up(
 ) -> Closing:
     """Save a progress note, tag and checkpoint the caller's notes, and pause the session.
 
-    `name` is for the checkpoint and the tag. The default is the session's name.
+    `name` is for the checkpoint and the tag. The default is the session's name. Without either, no note is tagged.
     """
     session = space.session()
-    name = (name is not None and cleaning.line(space, "name", name)) or (session.title if session else "wrap-up")
+    name = (name is not None and cleaning.line(space, "name", name)) or (session.title if session else "")
     done = _close(space, "wrap-up", name, summary, remaining)
     text = reports.document(
         _opening("Wrapped up", done),
@@ -128,8 +129,8 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     # A drafted summary quotes only the start of the progress note, so a longer summary has to be copied.
     long_summary = summary if summary and lead(summary) != summary.strip() else None
     status = "handed-off" if verb == "handoff" else "paused"
-    draft = checkpoints.draft(space, name, status=status, summary=long_summary, remaining=remaining)
-    tag = "-".join(re.findall(r"\w+", fold(draft["title"])))[:_TAG_LENGTH].rstrip("-") or verb
+    draft = checkpoints.draft(space, name or verb, status=status, summary=long_summary, remaining=remaining)
+    tag = "-".join(re.findall(r"\w+", fold(draft["title"])))[:_TAG_LENGTH].rstrip("-") if name else ""
     names_remaining = any(text.strip() for text in cleaning.strings("remaining work", remaining))
     affected = drift.affected_by_caller(space)
     with space.action(verb) as action:
@@ -202,7 +203,7 @@ def _work_left(done: Closing) -> str:
 
 
 def _tag_change(note: StoredRecord, tag: str) -> Fields:
-    return cleaning.retagged(note, add=[tag]) if len(note.tags) < MAX_TAGS else {}
+    return cleaning.retagged(note, add=[tag]) if tag and len(note.tags) < MAX_TAGS else {}
 
 
 def _selection(space: Workspace) -> Fields:
@@ -228,7 +229,7 @@ def _default_progress(space: Workspace, verb: str, saved: list[StoredNote]) -> s
 def _opening(done_what: str, done: Closing) -> str:
     lines = [
         f"{done_what} as checkpoint {reports.checkpoint_line(done.checkpoint)}.",
-        f"Its notes are tagged #{done.tag}; [{done.note.id}] is the progress note.",
+        f"{f'Its notes are tagged #{done.tag}; ' if done.tag else ''}[{done.note.id}] is the progress note.",
     ]
     if session := done.session:
         state = "is paused" if session.status == "paused" else "goes on without you"

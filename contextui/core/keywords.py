@@ -1,14 +1,15 @@
-"""Keyword extraction, which suggests tags for a note.
+"""The words that say what a text is about, and the tags to suggest for a note.
 
-A word ranks by its shape (how much its spelling alone looks like a tag), by how much the note uses it, by its rarity in
-the store, and by whether the project already uses it as a tag.
+A suggestion is one of the project's tags, a name such as SQLite, or a phrase that the project's records repeat. Other
+words make poor tags, so many notes get no suggestion.
 """
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from contextui.store import fts, records, summary_queries
@@ -29,7 +30,7 @@ _FUNCTION_WORDS = """
     oder sich sind und vom von weil wenn werden wie wir wird zu zum zur au aux avec ce dans de des du en est et la
     le les nous pas pour que qui sont sur un une como con del el las los para por se una
 """
-# These become tags only when a note has nothing better. In a young store, rarity alone cannot rule them out.
+# These name no subject. In a young store, rarity alone cannot rule them out.
 _VAGUE_WORDS = """
     able accept acceptance active actual add address affect ago allow alternative appear apply approach ask assume
     available avoid bad base basic become begin behavior behaviour benefit best better big break bring broken call
@@ -51,9 +52,6 @@ _VAGUE_WORDS = """
     twice two type unknown update usage use useful user value various verify want way week went whole wip work write
     written wrong year
 """
-
-_NEVER_TAGS = frozenset(_FUNCTION_WORDS.split())
-"""Function words of English, and the commonest of German, French and Spanish."""
 _ABBREVIATIONS = {
     "authentication": "auth",
     "authenticat": "auth",
@@ -71,19 +69,40 @@ _ABBREVIATIONS = {
 }
 """Short forms by stem, so that a note on authentication is offered the project's tag `auth`."""
 
-
-_NOISE = re.compile(r"\b\w++://\S+|\[secret\]|(?<=\w)['’](?:t|s|ll|re|ve|d|m)\b|(?<=\w)\.(?:py|go|[jt]sx?|rs|md|txt)\b")
-_TOKEN = re.compile(r"[^\W_]+(?:[-_][^\W_]+)*(?:\+\+|#)?")
+MAX_TAGS = 5
+_MAX_NEW_TAGS = 3
+"""The most suggestions that the project does not use as tags yet."""
 _MAX_TAG_LENGTH = 24
-_BREAK = ("", 0.0)
-# Wide character ranges take milliseconds to compile, so these are compiled only for text that is not ASCII.
-_EAST_ASIAN = "[\u3005\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]+"
-_RUNS = "[\u30a1-\u30fa\u30fc]{2,}|[\u3005\u4e00-\u9fff]{2,}|[\uac00-\ud7af]{2,}"
-_CHINESE_FUNCTION_WORDS = (
-    "我们|你们|他们|因为|所以|如果|但是|可以|需要|使用|已经|没有|这个|那个|进行|通过|导致|之后|之前|时候|必须|应该|"
-    "[的了是在和与或把被也都就而这那很请吗呢]"
-)
-_KOREAN_PARTICLE = "(?<=..)(?:에서는|에서|으로|에게|[은는이가을를에의와과로도])$"
+_MIN_USES = 2
+"""A note is about a term that it uses this many times. A use in its key or first sentence counts as this many."""
+_BRIEF_NOTE_PASSAGES = 4
+"""A note of at most this many passages is about any of the project's tags that it mentions."""
+_MAX_LOOKUPS = 12
+"""How many of a note's pairs of words are looked up in the word index."""
+_MIN_PHRASE_RECORDS = 3
+_MIN_COHESION = 0.3
+"""A pair of words is a phrase if this share of the records that have its rarer word have the pair."""
+
+_NOT_PROSE = re.compile(r"\b\w++://\S+|\[secret\]|`[^`]*+`")
+_WORD = re.compile(r"(?<![\w./@$<'’-])[^\W\d_][^\W_]*+(?:\+\+|#)?(?![\w/(=@-]|\.\w)")
+"""A word that is no part of a path, a flag, an id or an identifier."""
+_ACRONYM = re.compile(r"[A-Z]{3,5}|[A-Z]{2,3}[a-z]{2,5}|[A-Z]?[a-z]{1,6}(?:OS|S?QL|DB|RPC)|[A-Z]{1,4}(?:[1-9]|\+\+|#)")
+"""The shapes of JWT, SQLite, macOS, S3 and C++."""
+_PROPER_NOUN = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}+(?: [A-Z][a-z]{2,}+){0,2}+(?![\w/(=@-]|\.\w)")
+"""Capitalised words within a sentence."""
+_SIGNED = re.compile(r"\b\w(?:\+\+|#)")
+_NOT_A_NOUN = re.compile(r"...(?:[^e]ed|ly|able|ful|ous)$")
+
+Stems = tuple[str, ...]
+
+
+class Passage(NamedTuple):
+    """A sentence, list item, heading or line of code from a note."""
+
+    text: str
+    role: Literal["sentence", "item", "heading", "code"]
+    under: str = ""
+    """The heading directly above it, if any."""
 
 
 def stems_of(text: str) -> list[str]:
@@ -102,156 +121,55 @@ def stem(word: str) -> str:
     return _ABBREVIATIONS.get(word, word)
 
 
-def candidates(text: str) -> Iterator[tuple[str, float]]:
-    """Yield each word that could be a tag, with a score for its shape. An empty word marks a break in a phrase."""
-    text = _NOISE.sub(" , ", text)
-    if not text.isascii():
-        for run in re.findall(_RUNS, text):
-            yield from _east_asian_candidates(run)
-        text = re.sub(_EAST_ASIAN, " , ", text)
-    end = 0
-    for match in _TOKEN.finditer(text):
-        if text[end : match.start()] != " ":
-            yield _BREAK
-        end = match.end()
-        yield from _token_candidates(match[0], is_first=not match.start())
+def topic_stems(text: str) -> set[str]:
+    """Return the stems of the words that can name a subject, including the parts of identifiers."""
+    words = {*fts.tokens(text), *fts.tokens(" ".join(fts.camel_case_parts(text)))}
+    return {stem(word) for word in words if _is_topic(word)}
 
 
-def _token_candidates(token: str, *, is_first: bool) -> Iterator[tuple[str, float]]:
-    """Yield the candidates in one token. An identifier such as `max_retries` also yields its parts."""
-    parts = [piece for part in re.split("[-_]", token) for piece in fts.camel_case_parts(part) or [part]]
-    if len(parts) == 1 or (token.isalnum() and len(token) <= 10 and min(map(len, parts)) < 4):  # SQLite, macOS
-        is_capitalised = not token[is_first:].islower()
-        score = _shape_score(token.lower()) * (1.3 if is_capitalised else 1)
-        yield (token.lower(), score) if score else _BREAK
-    else:
-        yield _BREAK
-        yield from _identifier_candidates(token, parts)
+def _is_topic(word: str) -> bool:
+    return len(word) > 1 and not word[0].isdigit() and word not in _function_words() and stem(word) not in _vague()
 
 
-def _identifier_candidates(token: str, parts: list[str]) -> Iterator[tuple[str, float]]:
-    scores = [_shape_score(part.lower()) for part in parts]
-    if any(char.isdigit() for char in token) and not all(scores):  # An id, such as bd-44d0.
-        return
-    if len(token) <= _MAX_TAG_LENGTH and len(parts) <= 3 and max(scores) == 1 and min(map(len, parts)) > 1:
-        reads_well = not token.isalnum() or (len(parts) == 2 and token[0].isupper())  # max_retries, TypeScript
-        yield token.lower(), 0.8 if reads_well else 0.3
-    for part, score in zip(parts, scores, strict=True):
-        yield _BREAK
-        yield (part.lower(), score * 0.6) if score else _BREAK
-    yield _BREAK
+@cache
+def _function_words() -> frozenset[str]:
+    return frozenset(_FUNCTION_WORDS.split())
 
 
-@lru_cache(maxsize=20_000)
-def _shape_score(word: str) -> float:
-    """Score a word from 0 to 1 for how much its form alone suggests a good tag."""
-    if word in _NEVER_TAGS or not 2 <= len(word) <= _MAX_TAG_LENGTH or word[0].isdigit():
-        return 0
-    if not word.isalpha():  # s3, utf8, k8s and c++, but no hash or version.
-        return 1 if re.fullmatch(r"(?!v\d|p\d)[a-z]+(?:\d{1,3}|\+\+|#)|k8s|i18n|l10n|a11y|e2e", word) else 0
-    if fts.is_unspaced(word):
-        return 0
-    if stem(word) in _vague() or word.endswith("ly"):
-        return 0.12
-    if word.endswith(("ed", "able", "ful", "ous")) and len(word) > 5:
-        return 0.35
-    return 0.6 if len(word) == 2 or word.endswith("ing") else 1
-
-
-@lru_cache(maxsize=1)
+@cache
 def _vague() -> frozenset[str]:
     return frozenset(map(stem, _VAGUE_WORDS.split()))
 
 
-def _east_asian_candidates(run: str) -> Iterator[tuple[str, float]]:
-    """Yield the likely words in a run of Korean, Japanese or Chinese text.
-
-    There is no dictionary, so a word is a run of one script. Long Chinese runs are cut into two or three characters.
-    """
-    if run[0] >= "\uac00":
-        found = [] if run.endswith(("다", "요")) else [(re.sub(_KOREAN_PARTICLE, "", run), 1.0)]
-    elif "\u30a1" <= run[0] <= "\u30fc":
-        found = [(run, 1.2)]
-    else:
-        found = []
-        for piece in re.split(_CHINESE_FUNCTION_WORDS, run):
-            while len(piece) > 1:
-                size = 3 if len(piece) == 3 or piece[2:3] in tuple("库器池率性化表") else 2
-                found.append((piece[:size], 1.0))
-                piece = piece[size:]
-    for word, score in found:
-        yield word[:_MAX_TAG_LENGTH], score
-        yield _BREAK
-
-
-MIN_TAGS, MAX_TAGS = 3, 5
-_RUNNER_UP_SHARE = 0.7
-"""After the first `MIN_TAGS` tags, a further tag needs this share of the lowest score among them."""
-_MAX_LOOKUPS = 24
-"""How many of a note's terms are looked up in the word index."""
-# How much one use of a word counts: by where it is, in the first passage, and if the project has it as a tag.
-_ROLE_WEIGHTS = {"sentence": 1.0, "item": 0.8, "heading": 0.6, "code": 0.25}
-_OPENING_WEIGHT = 3.0
-_EXISTING_TAG_WEIGHT = 2.5
-
-Stems = tuple[str, ...]
-
-
-class Passage(NamedTuple):
-    """A sentence, list item, heading or line of code from a note."""
-
-    text: str
-    role: Literal["sentence", "item", "heading", "code"]
-    under: str = ""
-    """The heading directly above it, if any."""
-
-
-class Keywords(NamedTuple):
-    """The result of analysing one note."""
-
-    tags: list[str]
-    weights: dict[str, float]
-    """The importance of each stem in the note."""
-
-
 class Lexicon:
-    """The word frequencies of a store and the tags of a project.
-
-    Look-ups are cached, so reuse it for a batch of notes.
-    """
+    """The word frequencies of a store and the tags of a project. It caches look-ups, so reuse it for many notes."""
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
-        self._counts: dict[str, int] = {}
+        self._count = cache(lambda word: summary_queries.count_records_with_word(store, word))
 
-    def keywords(self, key: str, passages: Sequence[Passage]) -> Keywords:
-        """Return the suggested tags and word weights of the note with this key and these passages."""
-        weighted = [(key.replace("-", " "), _OPENING_WEIGHT / 2)]
-        weighted += [
-            (one.text, _ROLE_WEIGHTS[one.role] if index else _OPENING_WEIGHT) for index, one in enumerate(passages)
-        ]
-        uses, spellings = _term_weights(weighted)
-        in_use = self._tags_in(weighted)
-        likeliest = sorted(uses, key=lambda term: -uses[term])[:_MAX_LOOKUPS]
-        scores = {term: math.log1p(uses[term]) * self._rarity(spellings[term]) for term in likeliest}
-        weights = {term[0]: score for term, score in scores.items() if len(term) == 1}
-        for term, use in in_use.items():
-            spellings[term] = self._tags[term]
-            scores[term] = math.log1p(use) * _EXISTING_TAG_WEIGHT * max(self._rarity(spellings[term]), 0.5)
-        return Keywords([spellings[term] for term in _best(scores)], weights)
+    def tags(self, key: str, passages: Sequence[Passage]) -> list[str]:
+        """Return the tags to suggest for the note with this key and these passages, the project's own first."""
+        prose = [one.text for one in passages if one.role != "code"]
+        texts = [*[key, *prose[:1]] * _MIN_USES, *prose[1:]]
+        min_uses = 1 if len(prose) <= _BRIEF_NOTE_PASSAGES else _MIN_USES
+        existing = [tag for tag, uses in Counter(self._tags_in(texts)).most_common() if uses >= min_uses]
+        texts = [_NOT_PROSE.sub(" , ", text) for text in texts]
+        phrases = filter(self._is_phrase, _repeated(pair for text in texts for pair in _pairs(text))[:_MAX_LOOKUPS])
+        new = _distinct([*existing, *phrases, *_repeated(_names(texts))])
+        return [*existing, *[tag for tag in new if tag not in existing][:_MAX_NEW_TAGS]][:MAX_TAGS]
 
-    def completed(self, given: Sequence[str], extracted: Sequence[str]) -> list[str]:
-        """Combine the tags `given` by a language model with the `extracted` keywords.
+    def respelt(self, tags: Sequence[str]) -> list[str]:
+        """Return a language model's tags in the project's spelling, without repeats."""
+        return list({_term(tag): self._tags.get(_term(tag), tag) for tag in tags}.values())
 
-        Tags take the project's spelling, and repeats are dropped. Keywords are added only to reach `MIN_TAGS`.
-        """
-        tags: dict[Stems, str] = {}
-        for index, tag in enumerate([*given, *extracted]):
-            term = _term(tag)
-            is_repeat = any({*term} >= {*other} or {*term} <= {*other} for other in tags)
-            if not is_repeat and len(tags) < (MAX_TAGS if index < len(given) else MIN_TAGS):
-                tags[term] = self._tags.get(term, tag)
-        return list(tags.values())
+    def weights(self, passages: Sequence[Passage]) -> dict[str, float]:
+        """Return the importance of a note's most used words, by stem. Rare words matter more."""
+        words = Counter(word for one in passages for word in fts.tokens(one.text) if _is_topic(word))
+        return {
+            stem(word): math.log1p(uses) * math.log1p(self._size / max(self._count(word), 1))
+            for word, uses in words.most_common(2 * _MAX_LOOKUPS)
+        }
 
     @cached_property
     def _tags(self) -> dict[Stems, str]:
@@ -261,73 +179,53 @@ class Lexicon:
     def _size(self) -> int:
         return records.approximate_count(self._store) or 1
 
-    def _tags_in(self, weighted: Sequence[tuple[str, float]]) -> dict[Stems, float]:
-        """Return the project's tags that occur in the text, in any inflection, with the weight of their uses."""
-        found: dict[Stems, float] = {}
+    def _tags_in(self, texts: Sequence[str]) -> Iterator[str]:
+        """Yield a tag of the project each time that a text uses it, in any inflection."""
         lengths = sorted(set(map(len, self._tags)) - {0})
-        for text, weight in weighted if lengths else ():
-            stems = stems_of(f"{text} , {' '.join(fts.camel_case_parts(text))}")
-            for length in lengths:
-                for start in range(len(stems) - length + 1):
-                    if (term := tuple(stems[start : start + length])) in self._tags:
-                        found[term] = found.get(term, 0) + weight
-        return found
+        for text in texts if lengths else ():
+            stems = [*stems_of(f"{text} {' '.join(fts.camel_case_parts(text))}"), *_SIGNED.findall(text.lower())]
+            terms = (tuple(stems[at : at + length]) for length in lengths for at in range(len(stems) - length + 1))
+            yield from filter(None, map(self._tags.get, terms))
 
-    def _rarity(self, spelling: str) -> float:
-        """Score a word's rarity, up to 1. A word that almost no record has scores less, as it would group nothing."""
-        count = max(min(map(self._count, fts.tokens(spelling)), default=1), 1)
-        size, enough = self._size + 20, 3 + self._size / 150
-        return math.log(size / max(count, enough)) / math.log(size / enough) * math.pow(min(count / enough, 1), 0.2)
-
-    def _count(self, word: str) -> int:
-        if word not in self._counts:
-            self._counts[word] = summary_queries.count_records_with_word(self._store, word)
-        return self._counts[word]
+    def _is_phrase(self, pair: str) -> bool:
+        words = fts.tokens(pair)
+        needed = max(_MIN_PHRASE_RECORDS, math.ceil(_MIN_COHESION * min(map(self._count, words))))
+        return fts.count_matches(self._store, " ".join(words), needed) >= needed
 
 
-def _term(spelling: str) -> Stems:
+def _term(tag: str) -> Stems:
     """Return a tag's stems. C# and C++ are kept whole, since the word index would reduce both to C."""
-    return (spelling.lower(),) if spelling.endswith(("+", "#")) else tuple(stems_of(spelling))
+    return (tag.lower(),) if tag.endswith(("+", "#")) else tuple(stems_of(tag))
 
 
-def _term_weights(weighted: Sequence[tuple[str, float]]) -> tuple[dict[Stems, float], dict[Stems, str]]:
-    """Return each term's total weight and its commonest spelling. A recurring pair of words is a term too."""
-    forms: dict[str, float] = {}
-    pairs: Counter[Stems] = Counter()
-    pair_forms: dict[Stems, tuple[str, float]] = {}
-    for text, weight in weighted:
-        before = ""
-        for word, score in candidates(text):
-            if word:
-                forms[word] = forms.get(word, 0) + score * (weight if score > 0.2 else min(weight, 1))
-            if before and score >= 0.6 and word != before:
-                pairs[pair := _term(f"{before} {word}")] += 1
-                spelling, use = pair_forms.get(pair, (f"{before}-{word}", 0))
-                pair_forms[pair] = spelling, use + weight
-            before = word if score >= 1 else ""
-    for pair, (spelling, use) in pair_forms.items():
-        if pairs[pair] > 1:
-            forms[spelling] = forms.get(spelling, 0) + use * 1.2
-    uses: dict[Stems, float] = {}
-    spellings: dict[Stems, str] = {}
-    for form in sorted(forms, key=lambda form: -forms[form]):
-        if term := _term(form):
-            uses[term] = uses.get(term, 0) + forms[form]
-            spellings.setdefault(term, form)
-    return uses, spellings
+def _pairs(text: str) -> Iterator[str]:
+    """Yield the adjacent words that could be a noun phrase, joined as a tag."""
+    for first, second in pairwise(_WORD.finditer(text)):
+        one, other = first[0].lower(), second[0].lower()
+        is_adjacent = text[first.end() : second.start()] == " " and not fts.is_unspaced(one)
+        if is_adjacent and one != other and _is_topic(one) and _is_topic(other) and not _NOT_A_NOUN.search(other):
+            yield f"{one}-{other}"
 
 
-def _best(scores: dict[Stems, float]) -> list[Stems]:
-    """Return the top terms, no two of which share a word. Beyond `MIN_TAGS`, only close runners-up are added."""
-    chosen: list[Stems] = []
-    for term in sorted(scores, key=lambda term: -scores[term]):
-        is_weak = len(chosen) >= MIN_TAGS and scores[term] < _RUNNER_UP_SHARE * scores[chosen[MIN_TAGS - 1]]
-        if is_weak or len(chosen) == MAX_TAGS:
-            break
-        if not any(_overlap(term, other) for other in chosen):
-            chosen.append(term)
-    return chosen
+def _names(texts: Sequence[str]) -> Iterator[str]:
+    """Yield the names in a note, such as `jwt` or `apple-silicon`. A word that it also has in lower case is none."""
+    written = {word for text in texts for word in _WORD.findall(text)}
+    for text in texts:
+        words = _WORD.findall(text)
+        is_title_case = sum(map(str.istitle, words)) > len(words) / 2 + 1
+        for name in [*filter(_ACRONYM.fullmatch, words), *(() if is_title_case else _PROPER_NOUN.findall(text))]:
+            if any(_is_topic(word) and word not in written for word in name.lower().split()):
+                yield name.lower().replace(" ", "-")
 
 
-def _overlap(one: Stems, other: Stems) -> bool:
-    return any(a == b or (min(len(a), len(b)) > 4 and (a in b or b in a)) for a in one for b in other)
+def _repeated(terms: Iterable[str]) -> list[str]:
+    return [term for term, uses in Counter(terms).most_common() if uses >= _MIN_USES and len(term) <= _MAX_TAG_LENGTH]
+
+
+def _distinct(tags: Iterable[str]) -> list[str]:
+    """Return the tags that share no word with an earlier one."""
+    found: list[str] = []
+    for tag in tags:
+        if all(set(_term(tag)).isdisjoint(_term(earlier)) for earlier in found):
+            found.append(tag)
+    return found

@@ -23,6 +23,8 @@ from contextui.text import fold, lead, shorten
 
 _SHORT_NOTE_LENGTH = 280
 """A note of at most this many characters needs no summary."""
+_OPENING_PASSAGES, _MAX_REPEATED_SHARE = 2, 0.8
+"""A summary repeats a note's opening if more than this share of its topic words are in the first passages."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Summary:
     model: str | None
     """The model that wrote the summary, or None if it was extracted."""
     saves_reading: bool
-    """Whether `text` is enough shorter than the note to be worth showing."""
+    """Whether `text` is worth showing beside the note. An extracted summary never is, since it repeats the opening."""
     new_tags: list[str]
     """The suggested tags that the note does not have yet."""
 
@@ -56,18 +58,24 @@ def of_all(space: Workspace, items: Sequence[Item]) -> dict[str, Summary]:
     for note in notes:
         text, lexicon = texts[note.uid], lexicons[note.project_uid]
         passages = _passages(text)
-        analysis = lexicon.keywords(note.key or "", passages)
-        summary, given = by_model.get(note.uid) or (_extract(passages, analysis.weights), [])
-        tags = lexicon.completed(given, analysis.tags) if given else analysis.tags
+        summary, given = by_model.get(note.uid) or (_extract(passages, lexicon), [])
+        tags = lexicon.respelt(given) or lexicon.tags(note.key or "", passages)
         own = set(map(fold, note.tags))
         found[note.uid] = Summary(
             text=summary,
             tags=tags,
             model=model if note.uid in by_model else None,
-            saves_reading=len(text) > max(_SHORT_NOTE_LENGTH, 2 * len(summary)),
+            saves_reading=note.uid in by_model and _saves_reading(summary, text, passages),
             new_tags=[tag for tag in tags if fold(tag) not in own],
         )
     return found
+
+
+def _saves_reading(summary: str, text: str, passages: Sequence[Passage]) -> bool:
+    """Return whether a summary is much shorter than the note's text, and says more than the note's opening."""
+    topics = keywords.topic_stems(summary)
+    repeated = topics & keywords.topic_stems(" ".join(one.text for one in passages[:_OPENING_PASSAGES]))
+    return len(text) > max(_SHORT_NOTE_LENGTH, 2 * len(summary)) and len(repeated) <= _MAX_REPEATED_SHARE * len(topics)
 
 
 def accept_tags(
@@ -203,14 +211,14 @@ def _passages(markdown: str) -> list[Passage]:
     return passages
 
 
-def _extract(passages: Sequence[Passage], weights: Mapping[str, float]) -> str:
+def _extract(passages: Sequence[Passage], lexicon: Lexicon) -> str:
     """Return a summary: the first sentence and up to two of the most informative others, in their own order."""
     if len(whole := _joined([passage.text for passage in passages])) <= MAX_LENGTH:
         return whole
     prose = [p for p in passages if p.role != "code" and not (p.role == "heading" and len(p.text.split()) < 3)]
     opening, *rest = prose or passages
     chosen = {-1: shorten(opening.text, MAX_LENGTH)}
-    said = set(keywords.stems_of(opening.text))
+    said, weights = set(keywords.stems_of(opening.text)), lexicon.weights(passages)
     scores = {index: _score(passage, index, weights, said) for index, passage in enumerate(rest[:_MAX_SCORED_PASSAGES])}
     best = max(scores.values(), default=0)
     for index in sorted(scores, key=lambda index: -scores[index]):

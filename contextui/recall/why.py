@@ -1,7 +1,7 @@
 """The records behind a piece of code: its decisions, what they replaced, the dead ends and the open threads.
 
 A *tie* is one reason why a record belongs to the code: it cites the code, names the file, was saved during the work on
-a commit that wrote the code, or is related to a record that has such a tie.
+a commit that wrote the code and is about the same subject, or is related to a record that has such a tie.
 """
 
 import os
@@ -40,6 +40,10 @@ _MAX_SECONDS_BEFORE_COMMIT = 14 * 24 * 60 * 60
 """A record saved up to this long before the next commit on its branch belongs to the work on that commit."""
 _MAX_SECONDS_AFTER_COMMIT = 15 * 60
 """A record saved this soon after a commit, and nearer to it than to the next, is probably about it."""
+_FEW_WORDS = 3
+_MAX_SHORT_CODE_WORDS, _MIN_SHARE_IN_CODE = 30, 0.6
+"""Longer code has some of any title's words by chance, so it must have more than this share of them."""
+_MAX_COMPARED_LENGTH = 200_000
 _DETAIL_LENGTH = 240
 _SUBJECT_LENGTH = 60
 _MAX_WALKED_FILES = 20_000
@@ -120,7 +124,10 @@ def explain(space: Workspace, target: str) -> Why:
         raise NotFound(f"There is no file {quoted(place.path)}, and no note cites one. Check its name.")
     if line_counts and space.project:
         by_time = _grouped_by_uid(_ties_by_commit(space, blamed, has_uncommitted=files.UNCOMMITTED in line_counts))
-        for uid in by_time.keys() - _citing_other_code(space, place, by_time.keys() - ties.keys()):
+        untied = by_time.keys() - ties.keys()
+        unrelated = _citing_other_code(space, place, untied)
+        unrelated |= _about_other_things(space, place, {uid: by_time[uid][0] for uid in untied - unrelated}, blamed)
+        for uid in by_time.keys() - unrelated:
             ties[uid] += by_time[uid]
     authors = [
         Author(commit.id, commit.subject, to_datetime(commit.authored * SECOND), line_counts[commit.id])
@@ -313,6 +320,34 @@ def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) ->
     unsure = {uid for uid, target in cites if parse_target(target).path == place.path}
     unsure &= drift.drifted(space, unsure)
     return {uid for uid, _ in cites} - unsure
+
+
+def _about_other_things(
+    space: Workspace, place: Place, ties: Mapping[str, Tie], blamed: Mapping[str, Commit]
+) -> set[str]:
+    """Return the uids of the records, tied by time, whose subject is in neither the code nor their commit's subject."""
+    if not ties:
+        return set()
+    from contextui.core.keywords import topic_stems
+
+    lines = (read_file(space, place.path) or "").split("\n")[(place.first or 1) - 1 : place.last]
+    in_name, in_code = topic_stems(Path(place.path).stem), topic_stems("\n".join(lines)[:_MAX_COMPARED_LENGTH])
+
+    def is_related(item: Item) -> bool:
+        if isinstance(item, Note) and any(citations.parse_target(cited)[0] == place.path for cited in item.files):
+            return True
+        topics, commit = topic_stems(item.title), blamed.get(ties[item.uid].commit or "")
+        short_texts = [in_name, topic_stems(commit.subject if commit else "")]
+        short_texts += [in_code] if len(in_code) <= _MAX_SHORT_CODE_WORDS else []
+        is_in_code = len(topics & in_code) > _MIN_SHARE_IN_CODE * len(topics)
+        return is_in_code or any(_share_subject(topics, other) for other in short_texts)
+
+    return {item.uid for item in loading.load_all(space, Item, ties) if not is_related(item)}
+
+
+def _share_subject(one: set[str], other: set[str]) -> bool:
+    """Return whether two short texts, given as their topic words, have two in common, or one if either has few."""
+    return len(one & other) >= (1 if min(len(one), len(other)) <= _FEW_WORDS else 2)
 
 
 # Entries

@@ -151,7 +151,7 @@ def _header(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iter
         role = "muted" if relation.closed else "plain"
         yield _line(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
     if summary and summary.saves_reading and not item.deleted:
-        yield paragraph(styles, ("model's summary " if summary.model else "summary ", "muted"), (summary.text, "plain"))
+        yield paragraph(styles, ("model's summary ", "muted"), (summary.text, "plain"))
 
 
 def _footer(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:

@@ -176,3 +176,12 @@ def test_the_briefing_gives_remaining_issues_by_title(memory):
     issue = memory.create_issue("Refunds")
     memory.wrap_up(remaining=["Refunds"])
     assert f"Still open: Refunds [{issue.id}]" in memory.brief().text
+
+
+def test_notes_are_tagged_only_if_the_work_has_a_name(memory):
+    first = memory.save("Use JWT")
+    done = memory.wrap_up()
+    assert (done.tag, done.checkpoint.name, done.note.tags, reread(memory, first).tags) == ("", "wrap-up", [], [])
+    assert "tagged" not in done.text
+    second = memory.save("Rotate the keys")
+    assert memory.wrap_up(name="Auth work").tag == "auth-work" and reread(memory, second).tags == ["auth-work"]

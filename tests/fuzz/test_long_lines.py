@@ -24,8 +24,9 @@ def test_masking_is_quick_on_a_line_of_near_misses(unit):
     assert mask(text)[1] <= text.count(unit)
 
 
-def test_tags_are_found_after_one_long_word():
-    assert "webhook" in dict(keywords.candidates("a" * LENGTH + " webhook"))
+def test_tags_are_found_after_one_long_word(memory):
+    passages = [keywords.Passage("a" * LENGTH + " in SQLite", "sentence")]
+    assert keywords.Lexicon(memory.store, memory.space.project).tags("", passages) == ["sqlite"]
 
 
 @pytest.mark.parametrize("filler", ["\n", "a."])

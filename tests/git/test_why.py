@@ -31,10 +31,11 @@ def commit(clock, monkeypatch):
 
 @pytest.fixture
 def tuned(memory, repo, commit):
-    """Line 3 was written on a branch, after a decision that cites nothing."""
+    """Line 3 was written on a branch, after two decisions that cite nothing. One is about something else."""
     commit(repo, "Add the client", **{"client.py": CODE})
     git(repo, "checkout", "-b", "feature")
     decision = memory.save("Retry five times", kind="decision", rationale="Three lost events")
+    memory.save("Invoices are rounded half up", kind="decision")
     commit(repo, "Retry", **{"client.py": TUNED})
     memory.save("About the next thing")
     commit(repo, "Document", README="More.\n")
@@ -102,9 +103,10 @@ def test_each_section(memory, tuned):
 
 def test_uncommitted_lines_and_new_files(memory, repo, tuned):
     memory.save("Add a timeout", kind="decision")
+    memory.save("Lunch moves to noon")
     memory.save("About the README", files=["README"])
     (repo / "client.py").write_text("timeout = 9\n" + TUNED)
-    (repo / "new.py").write_text("new\n")
+    (repo / "new.py").write_text("wait(timeout)\n")
     assert asked(memory, "client.py:1") == asked(memory, "new.py") == {"Add a timeout": ("decision", "uncommitted")}
     assert asked(memory, "client.py:4") == RETRY
 

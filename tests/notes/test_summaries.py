@@ -3,7 +3,7 @@ import pytest
 from contextui import NotFound
 from contextui.actions import checkpoints, records
 from contextui.core.summaries import MAX_LENGTH
-from tests.support import reread, summary_of, told
+from tests.support import reread, save_all, summary_of, told
 
 LONG = """# Webhook deliveries are lost under load
 
@@ -29,8 +29,7 @@ def suggested(memory, body, **options):
 def test_a_summary_is_the_opening_and_the_telling_sentence(memory):
     summary = summary_of(memory, memory.save(LONG))
     assert summary.text.startswith("Webhook deliveries are lost under load. The webhook queue drops deliveries because")
-    assert "queue.put" not in summary.text and summary.saves_reading and summary.model is None
-    assert {"webhook", "deliveries"} <= set(summary.tags) and 3 <= len(summary.tags) <= 5
+    assert "queue.put" not in summary.text and not summary.saves_reading and summary.model is None
     assert len(memory.log()) == 1
 
 
@@ -38,8 +37,7 @@ def test_a_short_note_is_its_own_summary_and_an_edit_changes_it(memory):
     note = memory.save("Use JWT", rationale="No sticky sessions")
     summary = summary_of(memory, note)
     assert (summary.text, summary.saves_reading) == ("Use JWT. Rationale: No sticky sessions", False)
-    edited = memory.edit(note.id, body="Use cookies")
-    assert "cookies" in summary_of(memory, edited).tags and "jwt" not in summary_of(memory, edited).tags
+    assert (summary.tags, summary_of(memory, memory.edit(note.id, body="Use SAML")).tags) == (["jwt"], ["saml"])
 
 
 @pytest.mark.parametrize(
@@ -58,27 +56,35 @@ def test_the_projects_own_tags_come_first_in_their_own_spelling(memory):
     assert set(tags[:2]) == {"Auth", "rate-limit"} and "billing" not in tags
 
 
-def test_a_word_that_every_record_has_ranks_last(memory):
-    body = "shop ledger invoices"
-    assert suggested(memory, body)[0] == "shop"
-    for number in range(20):
-        memory.save(f"shop {number}")
-    assert suggested(memory, body)[-1] == "shop"
+def test_a_phrase_is_suggested_once_other_records_repeat_it(memory):
+    assert suggested(memory, "The merge driver drops comments") == []
+    save_all(memory, ["Install the merge driver first", "Merge drivers need configuring", "Old comments pile up"])
+    assert suggested(memory, "A merge driver keeps old comments") == ["merge-driver"]
+
+
+def test_a_passing_mention_in_a_long_note_suggests_no_tag(memory):
+    memory.save("Other", tags=["wiki", "queue"])
+    assert suggested(memory, f"{LONG}\nThe queue is small.") == ["queue"]
 
 
 @pytest.mark.parametrize(
     ("body", "wanted"),
     [
-        ("`retryWebhookDelivery` hangs on PostgreSQL in bd-44d0 at 9f3ab12c", {"webhook", "postgresql"}),
+        ("`retryWebhookDelivery` hangs on PostgreSQL in bd-44d0 at 9f3ab12c", {"postgresql"}),
         ("Raise max_retries for C++ and S3", {"c++", "s3"}),
-        ("数据库连接池在高并发的时候会耗尽。数据库超时是三十秒。", {"数据库", "连接池"}),
-        ("認証トークンが切れるとログインに失敗する", {"認証", "トークン", "ログイン"}),
-        ("데이터베이스 연결이 끊어지면 캐시를 비운다", {"데이터베이스", "캐시"}),
+        ("It crashes on Apple Silicon, see src/Main.java and README.md", {"apple-silicon"}),
+        ("Stick To Plain Symbols In Panes", set()),
+        ("Tiny shims must NEVER grow", set()),
+        ("認証トークンが切れるとログインに失敗する", set()),
     ],
 )
-def test_identifiers_and_unspaced_scripts(memory, body, wanted):
-    tags = suggested(memory, body)
-    assert wanted <= set(tags) and not {"bd-44d0", "9f3ab12c"} & set(tags)
+def test_names_are_suggested_and_other_words_are_not(memory, body, wanted):
+    assert set(suggested(memory, body)) == wanted
+
+
+def test_existing_tags_are_found_in_identifiers_and_any_script(memory):
+    memory.save("Other", tags=["webhook", "数据库", "c++", "c#"])
+    assert set(suggested(memory, "`retryWebhookDelivery` in c++: 数据库连接池会耗尽")) == {"webhook", "数据库", "c++"}
 
 
 def test_a_kept_secret_becomes_no_tag(memory):
@@ -87,11 +93,11 @@ def test_a_kept_secret_becomes_no_tag(memory):
 
 
 def test_accepting_is_one_undo_step_and_a_second_time_adds_nothing(memory):
-    one, two = memory.save("Stripe webhooks retry", tags=["mine"]), memory.save("Redis evicts sessions")
-    records.tag(memory.space, [one.id, two.id], add=["seen"], remove=["evicts"], suggested=True)
+    one, two = memory.save("Pay with Stripe", tags=["mine"]), memory.save("Keep sessions in Redis, as JSON")
+    records.tag(memory.space, [one.id, two.id], add=["seen"], remove=["json"], suggested=True)
     assert [reread(memory, note).tags for note in (one, two)] == [
-        ["mine", "retry", "seen", "stripe", "webhooks"],
-        ["redis", "seen", "sessions"],
+        ["mine", "seen", "stripe"],
+        ["redis", "seen"],
     ]
     records.tag(memory.space, [one.id], suggested=True)
     assert "no suggested tags" in told(memory)
@@ -103,7 +109,7 @@ def test_accepting_is_one_undo_step_and_a_second_time_adds_nothing(memory):
 
 def test_a_proposed_split_places_untagged_notes_by_their_suggestions(memory):
     tagged, joining = memory.save("Use JWT", tags=["auth"]), memory.save("Authentication needs a nonce")
-    pair = [memory.save("Redis evicts sessions"), memory.save("Redis listens on 6380")]
+    pair = [memory.save("Keep sessions in Redis"), memory.save("Reach Redis on 6380")]
     alone = memory.save("Lunch at noon")
     memory.create_checkpoint("all")
     assert [part.notes for part in checkpoints.propose(memory.space, "all")] == [[tagged.uid]]

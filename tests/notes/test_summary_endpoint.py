@@ -19,6 +19,7 @@ from contextui.recall.models import configured
 from contextui.recall.vector_index import VectorIndex
 from contextui.store.backups import back_up
 from tests.cli.shell import Shell
+from tests.mcp.clients import in_memory
 from tests.support import TIMEOUT, files_holding, purge, reread, summary_of, told
 
 KEY = "opensesame-4711"
@@ -312,3 +313,12 @@ def test_a_hanging_endpoint_delays_neither_saves_nor_vectors(memory, server, mod
         assert writer(memory, first) is None
         server.over.set()
         until(lambda: writer(memory, first) and writer(memory, second))
+
+
+@pytest.mark.parametrize(("start", "is_shown"), [("Timber orders", True), ("Zebrawood, in brief", False)])
+async def test_a_summary_is_shown_unless_it_repeats_the_opening(memory, server, start, is_shown):
+    note, cli = memory.save(f"{start}\n\n" + "It goes on and on. " * 20), Shell()
+    cli("index")
+    assert ("model's summary: Zebrawood in brief." in cli.text("show", note.id)) == is_shown
+    async with in_memory(memory) as call:
+        assert ("summary by a model" in await call("show", ids=[note.id])) == is_shown

@@ -83,6 +83,8 @@ def _reading(stage):
 def _writing(stage):
     stage("save --from -", stdin='{"body": "One of many"}')
     stage("issue create --from -", stdin='{"title": "One of a batch"}')
+    stage("show", stage("save", "Keep sessions in Redis")["id"])
+    stage("show", "Keep sessions in Redis", "webhook-retry")
     stage("save", "The key is ghp_" + "a1B2" * 9)
     stage("revert tokens", stage("history tokens")["items"][-1]["operation"]["id"])
     stage.each_line("""

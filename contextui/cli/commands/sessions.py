@@ -126,7 +126,7 @@ def show(call: Call, ref: str | None) -> None:
 
 @command("wrap-up")
 @_summary
-@click.option("--name", type=TEXT, help="Name of the checkpoint and the tag (default: the session's, or wrap-up).")
+@click.option("--name", type=TEXT, help="Name of the checkpoint, and a tag for the notes (default: the session's).")
 @_remaining
 def wrap_up_work(call: Call, summary: str | None, name: str | None, remaining: tuple[str, ...]) -> None:
     """Save a progress note, tag and checkpoint your notes, and pause the session.

@@ -187,7 +187,7 @@ def _summary(call: Call, summary: "Summary") -> Iterator[Cell]:
     if summary.new_tags:
         yield from map(dim, wrapped("suggested " + " ".join(f"#{tag}" for tag in summary.new_tags), width))
     if summary.saves_reading:
-        label = "model's summary:" if summary.model else "summary:"
+        label = "model's summary:"
         first, *rest = wrapped(f"{label} {summary.text}", width)
         yield line(dim(label), first.removeprefix(label))
         yield from rest

@@ -93,7 +93,7 @@ def save(
     kind = "decision" if str(options["action_type"]).lower() == "decision" else None
     note = save_note(space, content, kind=kind, source=source, metadata=rest or None, **options).note
     summary = summaries.of(space, note)
-    return f"Saved.\nID: {note.id}\nSummary: {line(summary.text, 600)}\nTags: {', '.join(summary.tags)}"
+    return f"Saved.\nID: {note.id}\nSummary: {line(summary.text, 600)}\nTags: {', '.join(summary.tags) or 'none'}"
 
 
 def load(space: Workspace, limit: int, personality_mode: str) -> str:

@@ -177,7 +177,7 @@ def _summary(details: Details) -> Iterator[str]:
     if (summary := details.summary) is None:
         return
     if summary.saves_reading:
-        yield f"- {'summary by a model' if summary.model else 'summary'}: {summary.text}"
+        yield f"- summary by a model: {summary.text}"
     if summary.new_tags:
         yield f"- suggested tags: {', '.join(summary.new_tags)}"
 
