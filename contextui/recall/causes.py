@@ -1,32 +1,28 @@
 """The causes of a note and the notes that depend on it.
 
-A link is either stated, by a note's `caused_by`, or inferred from how similar two notes are. Inferred links are worked
-out on request and never stored. Their thresholds are strict, since a wrong link is worse than a missing one.
+A link is either stated, by a note's `caused_by`, or inferred. Inferred links are worked out on request and never
+stored. Their rules are strict, since a wrong link is worse than a missing one.
 """
 
 import math
 import re
-import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
-from contextui.clock import HOUR, MINUTE, rough_duration
-from contextui.core import loading, references
+from contextui import markdown
+from contextui.clock import HOUR
+from contextui.core import keywords, loading, references
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, StoreError
-from contextui.model.citations import parse_target
+from contextui.errors import BadInput
+from contextui.model import citations
 from contextui.model.fields import is_uid
 from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
-from contextui.recall import models
-from contextui.recall.vector_index import VectorIndex
-from contextui.recall.word_search import content_words
+from contextui.recall import relevance
 from contextui.store import fts, records, search_queries
-from contextui.store.vectors import VectorFile
-from contextui.text import quoted
+from contextui.text import lead, quoted
 
 MAX_STEPS = 10_000
 _MAX_INFERRED_IN_CHAIN = 3
@@ -40,46 +36,35 @@ _BEYOND_INFERRED = "stated, beyond an inferred link"
 
 
 class _Minimum(NamedTuple):
-    """How similar two notes must be for an inferred link: by their vectors or, if either has none, by their words."""
+    """The relevance that an inferred link needs, without and with a clue such as a shared file."""
 
-    cosine: float
-    shared_words: int
-    overlap: float
+    alone: float
+    with_clue: float
 
 
-_MINIMUMS = (_Minimum(0.66, 3, 0.45), _Minimum(0.55, 2, 0.25), _Minimum(0.25, 0, 0.0))
-"""The minimums for a pair of notes with zero, one or two clues.
+_LIKELY, _POSSIBLE, _UNLIKELY = _Minimum(0.42, 0.28), _Minimum(0.5, 0.42), _Minimum(math.inf, 0.4)
+_MINIMUMS = {
+    "error": {"decision": _LIKELY, "progress": _LIKELY, "reminder": _LIKELY, "config": _POSSIBLE, "note": _POSSIBLE},
+    "decision": {"progress": _LIKELY, "reminder": _LIKELY, "error": _POSSIBLE, "config": _POSSIBLE, "note": _POSSIBLE},
+    "fact": {"decision": _Minimum(0.5, 0.35), "progress": _UNLIKELY},
+    "reminder": {"progress": _LIKELY},
+    "note": {"decision": _POSSIBLE, "progress": _UNLIKELY, "note": _UNLIKELY},
+}
+"""Which kind of note can lead to which, and the relevance that it takes.
 
-The clues are a shared cited file and closeness in time.
-
-The cosines were chosen for the default search model.
+Relevance alone shows only a shared subject. Two decisions or two facts on one subject are seldom cause and effect.
 """
-_CLOSE_IN_TIME = HOUR
-_CLUE_BONUS = 0.1
-"""Each clue adds this to a link's strength."""
-_ABOVE_MEDIAN, _MIN_NEIGHBOURS = 0.15, 30
-"""Without both clues, a cosine must also be `_ABOVE_MEDIAN` above the median cosine of the note's neighbours.
-
-This applies from `_MIN_NEIGHBOURS` neighbours on. Where many records are about equally close, being close means
-nothing.
-"""
-_NEAREST_PASSAGES = 150
-_MAX_CANDIDATES = 25
-"""The most candidates that come from shared words, and from each shared file. Twice as many may come from vectors."""
-_MAX_FILES = 5
-_COMPARED_LENGTH = 600
-"""Only this many characters are compared by words, since a note's start says what it is about."""
-_WORDS_COUNTED = 40
-_MAX_WORDS_IN_REASON = 4
-_RARE_ONE_IN, _MIN_RARE_LIMIT, _MAX_RARE_LIMIT = 20, 10, 150
-"""Only rare words count: those in fewer than one record in 20, with that limit kept between 10 and 150 records."""
-_ENDING = re.compile(r"(?<=...)(?:ing|ied|ies|ed|es|s|e|y)$")
-_STEM_LENGTH = 7
-_FILLER_WORD = re.compile(
-    r"\d+|[a-z]{1,2}|all|also|any|add|added|after|before|been|can|each|every|fix|fixed|into|just|must|new|not|now|"
-    r"one|only|our|out|should|than|them|then|there|they|use|used|uses|using|will|would|you|"
-    r"because|cause|choice|offs|problem|rationale|rejected|trade"  # The labels in the note templates.
+_KINDS_BY_ACTION: dict[str | None, str] = {"research": "fact", "decision": "decision", "file_edit": "progress"}
+_PROBLEM = re.compile(
+    r"\b(?:fail|error|bug|broke|crash|hangs?\b|leak|slow|latency|timeout|times? out|flaky|exhaust|can(?:no|')t)", re.I
 )
+"""A plain note counts as an error if its first line has one of these words, unless it starts with `Fix`."""
+_MIN_SHARED_TOPICS = 2
+"""An effect's first line or reason must take up this many of the topic words in its cause's first line."""
+_MAX_RECORDS_BETWEEN, _MAX_TIME_BETWEEN = 2, HOUR
+"""A note follows another directly if its author saved it this soon afterwards, with this few records in between."""
+_MAX_CANDIDATES = 12
+_MAX_WORDS_IN_REASON = 4
 
 
 class Link(NamedTuple):
@@ -283,140 +268,83 @@ class InferredLink(NamedTuple):
     """A note that seems to be a cause or an effect of another."""
 
     note: StoredNote
-    strength: float
     reasons: list[str]
 
 
-class _Profile(NamedTuple):
-    """The data needed to compare a note with the notes that might be linked to it."""
-
-    rare_words: dict[str, str]
-    """The note's words that few other records have, by stem."""
-    candidates: list[StoredNote]
-    cosines: dict[str, float]
-    """The note's cosine with each nearby record, by uid. It is empty if the note has no vector."""
-    min_cosine: float
-    """The cosine at which a record stands out from the note's other neighbours."""
-
-
 class Inference:
-    """Infers links between notes from their stored vectors and their words, without loading the search model.
+    """Infers links between notes. It compares only their words, so that every front end gives the same links at once.
 
     An instance caches its lookups, so create a new one for each request.
     """
 
     def __init__(self, space: Workspace, *, all_projects: bool = False) -> None:
         self._space = space
-        self._all_projects = all_projects
-        self._profiles: dict[str, _Profile] = {}
-        self._word_counts: dict[str, int] = {}
+        self._projects = search_queries.project_uids(space.store) if all_projects else []
+        self._matches: dict[str, list[tuple[StoredNote, float]]] = {}
 
     def causes(self, note: StoredNote) -> list[InferredLink]:
         """Return the earlier notes that seem to have led to a note, strongest first, except its stated cause."""
-        earlier = self._links(note, later=False)
-        return [link for link in earlier if link.note.uid != note.caused_by][:_MAX_INFERRED_CAUSES]
+        links = (_link(other, note, score) for other, score in self._related(note) if other.uid != note.caused_by)
+        return list(filter(None, links))[:_MAX_INFERRED_CAUSES]
 
     def effects(self, note: StoredNote) -> list[InferredLink]:
         """Return the later notes that have this note among their `causes`."""
-        later = [link.note for link in self._links(note, later=True)[:_MAX_INFERRED_EFFECTS]]
+        later = [other for other, _ in self._related(note) if _minimum(note, other)][:_MAX_INFERRED_EFFECTS]
         return [link._replace(note=one) for one in later for link in self.causes(one) if link.note.uid == note.uid]
 
-    def _links(self, note: StoredNote, *, later: bool) -> list[InferredLink]:
-        if not _may_be_linked(note):
-            return []
-        if note.uid not in self._profiles:
-            self._profiles[note.uid] = self._profile(note)
-        profile, direction = self._profiles[note.uid], 1 if later else -1
-        others = (other for other in profile.candidates if (other.created_at - note.created_at) * direction > 0)
-        links = filter(None, (_compare(note, other, profile) for other in others))
-        return sorted(links, key=lambda link: (-link.strength, abs(link.note.created_at - note.created_at)))
+    def _related(self, note: StoredNote) -> list[tuple[StoredNote, float]]:
+        """Return the notes that are most relevant to a note, with their scores, best first."""
+        if note.uid not in self._matches:
+            self._matches[note.uid] = sorted(self._search(note), key=lambda match: -match[1]) if note.live else []
+        return self._matches[note.uid]
 
-    def _profile(self, note: StoredNote) -> _Profile:
-        store = self._space.store
-        projects = self._projects if self._all_projects else [note.project]
-        words = list(_words_by_stem(note).items())[:_WORDS_COUNTED]
-        rare_words = {stem: word for stem, word in words if self._records_with(word) < self._rare_limit}
-        related: set[str] = set()
-        if shared := [word for word in rare_words.values() if self._records_with(word) > 1]:
-            related.update(search_queries.notes_with_any_word(store, shared, projects, _MAX_CANDIDATES))
-        for path in sorted(_cited_files(note))[:_MAX_FILES]:
-            related.update(search_queries.notes_citing(store, path, note, _MAX_CANDIDATES))
-        cosines = self._cosines(note, projects, related)
-        close = sorted((uid for uid in cosines if cosines[uid] >= _MINIMUMS[1].cosine), key=lambda uid: -cosines[uid])
-        uids = search_queries.notes_among(store, [*close[: 2 * _MAX_CANDIDATES], *related])
-        candidates = list(filter(_may_be_linked, StoredNote.among(records.where(store, "uid", *uids))))
-        min_cosine = statistics.median(cosines.values()) + _ABOVE_MEDIAN if len(cosines) >= _MIN_NEIGHBOURS else 0
-        return _Profile(rare_words, candidates, cosines, min_cosine)
-
-    def _cosines(self, note: StoredNote, projects: list[str], also: set[str]) -> dict[str, float]:
-        try:
-            if self._index is None or (vector := self._index.vector_of(note.uid)) is None:
-                return {}
-            nearest = self._index.nearest(vector, projects, _NEAREST_PASSAGES, also)
-        except StoreError:  # The vector file cannot be used, so notes are compared by their words.
-            return {}
-        return {uid: similarity.cosine for uid, similarity in nearest.items()}
-
-    def _records_with(self, word: str) -> int:
-        if word not in self._word_counts:
-            self._word_counts[word] = fts.count_matches(self._space.store, word, _MAX_RARE_LIMIT)
-        return self._word_counts[word]
-
-    @cached_property
-    def _rare_limit(self) -> int:
-        limit = records.approximate_count(self._space.store) // _RARE_ONE_IN
-        return min(max(limit, _MIN_RARE_LIMIT), _MAX_RARE_LIMIT)
-
-    @cached_property
-    def _projects(self) -> list[str]:
-        return search_queries.project_uids(self._space.store)
-
-    @cached_property
-    def _index(self) -> VectorIndex | None:
-        store, model = self._space.store, models.configured(self._space.settings)
-        return VectorIndex.of(store, model) if model and VectorFile(store, model.identity).path.exists() else None
+    def _search(self, note: StoredNote) -> Iterator[tuple[StoredNote, float]]:
+        for project in self._projects or [note.project]:
+            space = self._space if project == self._space.project else self._space.for_project(project)
+            for record, score in relevance.Query(space, note, load_model=False).best("notes", 0, _MAX_CANDIDATES):
+                yield StoredNote.of(record), score
 
 
-def _compare(note: StoredNote, other: StoredNote, profile: _Profile) -> InferredLink | None:
-    """Return an inferred link from `note` to `other` if they are similar enough. `profile` is the profile of `note`."""
-    earlier, later = sorted((note, other), key=lambda one: one.created_at)
-    if note.superseded_by == other.uid or other.superseded_by == note.uid or earlier.caused_by == later.uid:
+def _minimum(cause: StoredNote, effect: StoredNote) -> _Minimum | None:
+    """Return the relevance that a link between two notes needs, or None if the first cannot have led to the second."""
+    are_versions = cause.superseded_by == effect.uid or effect.superseded_by == cause.uid
+    if are_versions or cause.created_at >= effect.created_at or cause.caused_by == effect.uid:
         return None
-    clues = _clues(earlier, later)
-    minimum, bonus = _MINIMUMS[len(clues)], _CLUE_BONUS * len(clues)
-    if (cosine := profile.cosines.get(other.uid)) is not None:
-        if cosine < minimum.cosine or (len(clues) < 2 and cosine < profile.min_cosine):
-            return None
-        return InferredLink(other, cosine + bonus, [f"alike in meaning ({cosine:.2f})", *clues])
-    theirs = _words_by_stem(other)
-    shared = [word for stem, word in profile.rare_words.items() if stem in theirs]
-    overlap = len(shared) / math.sqrt(len(_words_by_stem(note)) * len(theirs)) if shared else 0
-    if len(shared) < minimum.shared_words or overlap < minimum.overlap:
+    title = lead(cause.body)
+    if cause.kind == effect.kind and fts.tokens(title)[:1] == fts.tokens(lead(effect.body))[:1]:
+        return None  # They are two of a series, such as "Review PR 12" and "Review PR 14".
+    is_problem = cause.kind == "note" and _PROBLEM.search(title) and not title.startswith("Fix")
+    return _MINIMUMS.get("error" if is_problem else _kind(cause), {}).get(_kind(effect))
+
+
+def _kind(note: StoredNote) -> str:
+    """Return a note's kind or, for a plain note, the kind that its action type suggests."""
+    return _KINDS_BY_ACTION.get(note.action_type, "note") if note.kind == "note" else note.kind
+
+
+def _link(cause: StoredNote, effect: StoredNote, score: float) -> InferredLink | None:
+    """Return a link to `cause`, if it probably led to `effect`."""
+    if (minimum := _minimum(cause, effect)) is None:
         return None
-    reasons = [f"both say {', '.join(shared[:_MAX_WORDS_IN_REASON])}", *clues] if shared else clues
-    return InferredLink(other, overlap + bonus, reasons)
+    clues = list(_clues(cause, effect))
+    if score < (minimum.with_clue if clues else minimum.alone):
+        return None
+    topics = keywords.topic_stems(lead(cause.body))
+    words = fts.tokens(f"{lead(effect.body)} {markdown.reason(effect.fields) or ''}")
+    shared = list({keywords.stem(word): word for word in words if keywords.stem(word) in topics}.values())
+    if len(shared) < _MIN_SHARED_TOPICS:
+        return None
+    return InferredLink(cause, [f"both say {', '.join(shared[:_MAX_WORDS_IN_REASON])}", *clues])
 
 
-def _clues(earlier: StoredNote, later: StoredNote) -> list[str]:
-    """Return the signs, apart from their texts, that two notes belong together."""
-    clues = []
-    if earlier.project == later.project and (files := _cited_files(earlier) & _cited_files(later)):
-        clues.append(f"both cite {min(files)}")
-    if (gap := later.created_at - earlier.created_at) < _CLOSE_IN_TIME:
-        clues.append(f"saved {'moments' if gap < MINUTE else rough_duration(gap)} apart")
-    return clues
-
-
-def _may_be_linked(note: StoredNote) -> bool:
-    return note.live and note.kind not in ("trace", "scratch")
+def _clues(cause: StoredNote, effect: StoredNote) -> Iterator[str]:
+    """Yield the signs, apart from their texts, that two notes belong together."""
+    if cause.project == effect.project and (files := _cited_files(cause) & _cited_files(effect)):
+        yield f"both cite {min(files)}"
+    is_next = 0 <= effect.n - cause.n - 1 <= _MAX_RECORDS_BETWEEN and cause.actor == effect.actor
+    if is_next and effect.created_at - cause.created_at < _MAX_TIME_BETWEEN:
+        yield "saved one after the other"
 
 
 def _cited_files(note: StoredNote) -> set[str]:
-    return {parse_target(target).path for target in note.cites}
-
-
-def _words_by_stem(note: StoredNote) -> dict[str, str]:
-    """Return the meaningful words at the start of a note, by their rough stems."""
-    texts = (note.body, note.rationale or "", note.what_failed or "")
-    words = content_words(" ".join(text[:_COMPARED_LENGTH] for text in texts)[:_COMPARED_LENGTH])
-    return {_ENDING.sub("", word)[:_STEM_LENGTH]: word for word in words if not _FILLER_WORD.fullmatch(word)}
+    return {citations.parse_target(target)[0] for target in note.cites}

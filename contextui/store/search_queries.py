@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from peewee import SQL, NodeList, Select, Table
 
-from contextui.model.records import StoredNote
 from contextui.model.vocabulary import RECORDS
 from contextui.store import fts
 from contextui.store.conditions import Sql, View, all_of, any_of, contains, is_current_note, select_uids
@@ -192,32 +191,9 @@ def successors(store: Store, note: str) -> list[str]:
     )
 
 
-def notes_among(store: Store, uids: list[str]) -> list[str]:
-    return store.column(f"SELECT uid FROM record WHERE uid IN {_EACH} AND +record = 'note'", [json.dumps(uids)])
-
-
 def listed_notes_among(wanted: "Filter", uids: Collection[str]) -> list[str]:
     """Return the uids of the given notes that match a filter."""
     return select_uids(wanted.view.store, wanted.matching("note") & Record.uid.in_(each(uids)))
-
-
-def notes_with_any_word(store: Store, words: Iterable[str], projects: list[str], limit: int) -> list[str]:
-    """Return the undeleted notes of these projects that best match any of the words."""
-    return store.column(
-        "SELECT uid FROM stems CROSS JOIN record ON n = stems.rowid WHERE stems MATCH ? AND record = 'note' "
-        f"AND deleted_at IS NULL AND project IN {_EACH} ORDER BY rank LIMIT ?",
-        [" OR ".join(fts.phrase([word]) for word in words), json.dumps(projects), limit],
-    )
-
-
-def notes_citing(store: Store, path: str, near: StoredNote, limit: int) -> list[str]:
-    """Return the notes that cite a file, in the project of `near` and closest to it in time first."""
-    # In ASCII ";" follows ":", so this range covers the path alone and the path with line numbers.
-    return store.column(
-        "SELECT uid FROM link CROSS JOIN record ON uid = source WHERE link.kind = 'cites' "
-        "AND target >= ?1 AND target < ?1 || ';' AND project = ?2 ORDER BY abs(created_at - ?3) LIMIT ?4",
-        [path, near.project, near.created_at, limit],
-    )
 
 
 def citations_of(store: Store, notes: Collection[str]) -> list[tuple[str, str]]:

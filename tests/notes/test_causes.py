@@ -1,8 +1,7 @@
 import pytest
 
 from contextui import BadInput, NotFound
-from contextui.actions import search
-from contextui.recall import causes, models
+from contextui.recall import causes
 from tests.support import Memory, make_repository, purge
 
 SLOW = "Checkout latency comes from the inventory lookup"
@@ -98,15 +97,31 @@ def test_shared_words_infer_a_marked_link_that_is_never_journaled(memory, clock)
     assert memory.log() == operations
 
 
-def test_neither_time_nor_a_file_is_enough_alone(memory, clock):
-    memory.save("Prices are in cents", files=["cart.py"])
-    clock.advance("2d")
-    memory.save("Lunch is at noon")
-    coupons = memory.save("Coupons never stack", files=["cart.py:4-9"])
-    assert chain(memory, coupons) == []
-    clock.advance("5m")
-    (step,) = memory.chain(memory.save("Round once, on the total", files=["cart.py"]))
-    assert (step.note.id, step.reasons) == (coupons.id, ["both cite cart.py", "saved 5m apart"])
+def test_time_and_a_shared_file_are_not_enough(memory):
+    memory.save("Coupons are applied twice", kind="error", files=["cart.py:4-9"])
+    assert chain(memory, memory.save("Round once, on the total", kind="decision", files=["cart.py"])) == []
+
+
+def test_an_error_leads_to_a_decision_and_that_to_its_follow_up(memory):
+    error = memory.save("Stripe delivers the same webhook twice", kind="error")
+    memory.save("Invoices are rendered as PDF", kind="decision")
+    decision = memory.save("Keep a table of event ids", kind="decision", rationale="Stripe delivers a webhook twice")
+    done = memory.save("Added the table of event ids", kind="progress")
+    assert (chain(memory, done), dependents(memory, error)) == ([error.id, decision.id], [decision.id])
+    assert memory.chain(done)[1].reasons == ["both say table, event, ids", "saved one after the other"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        ("decision", "The inventory cache lives in Redis", "Each Redis inventory cache entry lasts a minute"),
+        ("error", "The inventory lookup times out", "An inventory lookup times out in staging"),
+        ("note", "Review the inventory cache patch 12", "Review the inventory cache patch 14"),
+    ],
+)
+def test_a_shared_subject_is_no_cause(memory, kind, first, second):
+    memory.save(first, kind=kind)
+    assert chain(memory, memory.save(second, kind=kind)) == []
 
 
 def test_templates_and_earlier_versions_are_no_causes(memory):
@@ -121,16 +136,3 @@ def test_other_projects_are_inferred_from_only_on_request(memory, other):
     assert chain(memory, cache) == dependents(other, slow) == []
     assert chain(memory, cache, all_projects=True) == [slow.id]
     assert dependents(other, slow, all_projects=True) == [cache.id]
-
-
-def test_stored_vectors_link_by_meaning_without_the_model(memory, model, clock):
-    cause = memory.save("Users get logged out whenever the server restarts")
-    memory.save("Invoices are rendered as PDF")
-    clock.advance("10m")
-    effect = memory.save("Persist login sessions so that a reboot does not sign people off")
-    assert chain(memory, effect) == []
-    search.embed(memory.space)
-    models._loaded.clear()
-    (step,) = memory.chain(effect)
-    assert step.note.id == cause.id and step.reasons[0].startswith("alike in meaning")
-    assert not models.loaded(models.configured(memory.settings))
