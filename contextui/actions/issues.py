@@ -7,6 +7,7 @@ from contextui.core import issues
 from contextui.core.issues import (
     IssueOptions,
     board,
+    change_status,
     clone,
     create_issue,
     link_all,
@@ -24,6 +25,7 @@ from contextui.model.items import Issue
 __all__ = [
     "IssueOptions",
     "board",
+    "change_status",
     "clone",
     "create_issue",
     "link_all",

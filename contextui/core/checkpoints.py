@@ -376,6 +376,11 @@ class RemainingItem(Frozen):
     """The item's state now: `open`, `done`, `deferred`, `cancelled` or `deleted`."""
     is_blocked: bool = field(metadata=INTERNAL)
 
+    @property
+    def remark(self) -> str:
+        """How to describe an item that is not open. Work is often deferred before a checkpoint lists it."""
+        return self.outcome if self.outcome == "deferred" else f"{self.outcome} since"
+
 
 class Resumption(Frozen):
     """A checkpoint with the present state of its remaining work, and warnings about what has changed."""

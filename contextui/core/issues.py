@@ -86,10 +86,25 @@ def new_id(space: Workspace, uid: str, parent: str | None = None) -> str:
     return records.new_handle(store, uid, prefix=f"{project.prefix}-", length=_ID_CODE_LENGTH)
 
 
+class StatusChange(NamedTuple):
+    """The result of setting the status of issues."""
+
+    issues: list[Issue]
+    moved: list[Issue]
+    """Those of the issues that had another status before."""
+
+
 def set_status(
     space: Workspace, issues: Sequence[str], status: str, reason: str | None = None, *, until: str | date | None = None
 ) -> list[Issue]:
     """Set the status of issues. `reason` says why they were closed, and `until` when a deferral ends."""
+    return change_status(space, issues, status, reason, until=until).issues
+
+
+def change_status(
+    space: Workspace, issues: Sequence[str], status: str, reason: str | None = None, *, until: str | date | None = None
+) -> StatusChange:
+    """Do `set_status`, and also return which issues it moved. A notice names the others."""
     if not issues:
         raise BadInput("Name at least one issue.")
     given = cleaning.clean(space, "issue", {"status": status, "close_reason": reason or None, "deferred_until": until})
@@ -98,16 +113,26 @@ def set_status(
         states = references.resolve_all(space, issues, "issue")
         action.update_all({state.uid: status_change(space, action, state, status) | given for state in states})
     changed = loading.load_all(space, Issue, (state.uid for state in states))
+    # An issue whose deferral has ended is still stored as deferred, so deferring it again is a change.
+    unmoved = {state.uid: state.handle for state in states if state.status == status != "deferred"}
+    if unmoved:
+        named = f"{counted(len(unmoved), 'issue')} were" if len(unmoved) > 1 else f"{next(iter(unmoved.values()))} was"
+        space.notices.add(f"{named} already {status.replace('_', ' ')}.{' The reason is saved.' if reason else ''}")
     if status == "closed" and (left := _unclosed_children(space, states)):
         space.notices.add(f"That leaves {counted(left, 'unclosed issue')} under it, out of the ready list.")
-    for issue in changed:
+    _report_other_status(space, changed, status)
+    return StatusChange(changed, [issue for issue in changed if issue.uid not in unmoved])
+
+
+def _report_other_status(space: Workspace, issues: Sequence[Issue], status: str) -> None:
+    """Leave a notice for each issue that does not show the status that it was given, or is not offered as work."""
+    for issue in issues:
         if issue.status == "blocked" != status:
             space.notices.add(f"{issue.id} shows as blocked until its blockers close: {', '.join(issue.waits_for)}.")
         elif issue.status == "open" != status:
             space.notices.add(f"That time has passed, so {issue.id} is open.")
         elif issue.work_state != issue.status:
             space.notices.add(f"{issue.id} is not offered as work: {documents.why_not_ready(issue)}.")
-    return changed
 
 
 def _unclosed_children(space: Workspace, parents: Sequence[StoredRecord]) -> int:

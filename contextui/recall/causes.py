@@ -42,7 +42,7 @@ class _Minimum(NamedTuple):
     with_clue: float
 
 
-_LIKELY, _POSSIBLE, _UNLIKELY = _Minimum(0.42, 0.28), _Minimum(0.5, 0.42), _Minimum(math.inf, 0.4)
+_LIKELY, _POSSIBLE, _UNLIKELY = _Minimum(0.42, 0.28), _Minimum(0.5, 0.42), _Minimum(math.inf, 0.45)
 _MINIMUMS = {
     "error": {"decision": _LIKELY, "progress": _LIKELY, "reminder": _LIKELY, "config": _POSSIBLE, "note": _POSSIBLE},
     "decision": {"progress": _LIKELY, "reminder": _LIKELY, "error": _POSSIBLE, "config": _POSSIBLE, "note": _POSSIBLE},
@@ -341,10 +341,10 @@ def _clues(cause: StoredNote, effect: StoredNote) -> Iterator[str]:
     """Yield the signs, apart from their texts, that two notes belong together."""
     if cause.project == effect.project and (files := _cited_files(cause) & _cited_files(effect)):
         yield f"both cite {min(files)}"
-    is_next = 0 <= effect.n - cause.n - 1 <= _MAX_RECORDS_BETWEEN and cause.actor == effect.actor
+    is_next = 0 <= (effect.n or 0) - (cause.n or 0) - 1 <= _MAX_RECORDS_BETWEEN and cause.actor == effect.actor
     if is_next and effect.created_at - cause.created_at < _MAX_TIME_BETWEEN:
         yield "saved one after the other"
 
 
 def _cited_files(note: StoredNote) -> set[str]:
-    return {citations.parse_target(target)[0] for target in note.cites}
+    return {citations.parse_target(target).path for target in note.cites}

@@ -212,7 +212,7 @@ def _resumption(space: Workspace, styles: RoleStyles, checkpoint: Item) -> Itera
             yield paragraph(styles, ("○ ", "muted"), (work.text, "plain"))
         else:
             sign = ("✓ ", "success") if work.outcome == "done" else ("✗ ", "muted")
-            yield paragraph(styles, sign, (f"{work.text} ({work.outcome} since)", "muted"))
+            yield paragraph(styles, sign, (f"{work.text} ({work.remark})", "muted"))
 
 
 def _contents(space: Workspace, styles: RoleStyles, checkpoint: Checkpoint, *, whole: bool) -> Iterator[RenderableType]:

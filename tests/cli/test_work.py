@@ -140,3 +140,20 @@ def test_a_filter_that_names_no_plan_says_so(cli):
 
 def test_a_usual_word_for_a_command_leads_to_it(cli):
     assert "`contextui issue close`" in str(cli.fails(2, "issue done Form"))
+
+
+def test_a_status_that_an_issue_has_already_is_not_reported_as_a_change(cli):
+    first, second = cli("issue create First")["id"], cli("issue create Second")["id"]
+    again = cli.run("issue reopen First")
+    assert (again.out, f"{first} was already open" in again.err) == ("", True)
+    cli("issue close First")
+    both = cli.run("issue close First Second")
+    assert first not in both.out and second in both.out and f"{first} was already closed" in both.err
+    assert cli("issue close First")["status"] == "closed"
+
+
+def test_work_deferred_before_a_wrap_up_is_not_said_to_be_deferred_since(cli):
+    cli("issue create Refunds")
+    cli("issue status Refunds deferred")
+    cli("wrap-up --remaining Refunds")
+    assert "(deferred)" in cli.text("resume")

@@ -121,9 +121,11 @@ async def test_modes(memory):
 
 async def test_cross_project_infers_causes_elsewhere(memory):
     async with connected(memory) as call:
-        cause = await saved(call, "api", "Webhook signatures rotate weekly")
-        alone = await saved(call, "web", "Webhook signatures rotate, so refetch")
-        linked = await saved(call, "app", "Weekly webhook signatures need reloading", crossProject=True)
+        cause = await saved(call, "api", "Webhook signature checks fail after the weekly key rotation")
+        decided = {"metadata": {"actionType": "decision"}}
+        alone = await saved(call, "web", "Retry webhook signature checks after a key rotation", **decided)
+        reload = "Reload the webhook signature key after the weekly rotation"
+        linked = await saved(call, "app", reload, crossProject=True, **decided)
         assert ids(await call("build_causal_chain", snapshotId=alone)) == [alone]
         assert cause in await call("reconstruct_reasoning", snapshotId=linked)
         assert linked in await call("get_cross_project_dependents", snapshotId=cause)

@@ -173,3 +173,9 @@ def test_the_instructions_open_with_what_stands_alone():
     opening = TOOLSET.instructions.partition("\n")[0]
     assert len(opening) <= 512 and len(TOOLSET.instructions) <= 2048
     assert all(word in opening for word in ("`brief`", "`save`", "`search`", "rejected", "1,000", "`directory`"))
+
+
+async def test_closing_a_closed_issue_says_so(memory):
+    issue = memory.close_issue(memory.create_issue("Refunds"))
+    async with in_memory(memory) as call:
+        assert await call("work", action="close", ids=[issue.id]) == f"{issue.id} was already closed."

@@ -258,4 +258,4 @@ def _remaining_line(item: RemainingItem) -> Cell:
     if item.outcome == "open":
         return joined(["○", handle(item.id), item.text])
     marker = Span("✓", "green") if item.outcome == "done" else dim("✗")
-    return joined([marker, handle(item.id), dim(item.text), dim(f"({item.outcome} since)")])
+    return joined([marker, handle(item.id), dim(item.text), dim(f"({item.remark})")])

@@ -195,7 +195,8 @@ def close(call: Call, refs: tuple[str, ...], reason: str | None) -> None:
 
     $ contextui issue close SHOP-12 --reason "Fixed by an idempotency key."
     """
-    rows.reply_all_changed(call, "Closed", issues.set_status(call.space, refs, "closed", reason), refs)
+    done = issues.change_status(call.space, refs, "closed", reason)
+    call.reply_each(done.issues, rows.changed(call, "Closed", done.moved), single=len(refs) == 1)
 
 
 @issue.command()
@@ -205,7 +206,8 @@ def reopen(call: Call, refs: tuple[str, ...]) -> None:
 
     $ contextui issue reopen SHOP-12
     """
-    rows.reply_all_changed(call, "Reopened", issues.set_status(call.space, refs, "open"), refs)
+    done = issues.change_status(call.space, refs, "open")
+    call.reply_each(done.issues, rows.changed(call, "Reopened", done.moved), single=len(refs) == 1)
 
 
 @issue.command("status")

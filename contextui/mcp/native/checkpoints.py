@@ -17,7 +17,7 @@ def resume(space: Workspace, name: str | None = None) -> str:
     found = checkpoints.resume(space, name, cited=True)
     checkpoint = found.checkpoint
     work = [
-        f"- {with_id(item.id, item.text)}" + ("" if item.outcome == "open" else f" ({item.outcome} since)")
+        f"- {with_id(item.id, item.text)}" + ("" if item.outcome == "open" else f" ({item.remark})")
         for item in found.remaining
     ]
     facts = visible_line("Status: " + " · ".join(documents.facts(checkpoint)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from contextui.actions import claims, plans, records
-from contextui.actions.issues import create_batch, link_all, move_all, set_status
+from contextui.actions.issues import change_status, create_batch, link_all, move_all
 from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.mcp import replies
@@ -52,11 +52,11 @@ def _release(space: Workspace, ids: list[str]) -> str:
 
 
 def _close(space: Workspace, ids: list[str], reason: str | None = None) -> str:
-    return markdown.changed("Closed", set_status(space, ids, "closed", reason))
+    return markdown.changed("Closed", change_status(space, ids, "closed", reason).moved)
 
 
 def _reopen(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Reopened", set_status(space, ids, "open"))
+    return markdown.changed("Reopened", change_status(space, ids, "open").moved)
 
 
 def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:

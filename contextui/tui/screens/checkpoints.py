@@ -322,8 +322,7 @@ def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
 def _resume_markdown(found: Resumption, notices: list[str]) -> str:
     checkpoint = found.checkpoint
     work = [
-        f"- {item.text}" if item.outcome == "open" else f"- {item.text} ({item.outcome} since)"
-        for item in found.remaining
+        f"- {item.text}" if item.outcome == "open" else f"- {item.text} ({item.remark})" for item in found.remaining
     ]
     blocks = [f"## {checkpoint.name}", " · ".join(documents.facts(checkpoint))]
     blocks += [f"> {warning}" for warning in found.warnings]
