@@ -334,7 +334,7 @@ def _about_other_things(
     in_name, in_code = topic_stems(Path(place.path).stem), topic_stems("\n".join(lines)[:_MAX_COMPARED_LENGTH])
 
     def is_related(item: Item) -> bool:
-        if isinstance(item, Note) and any(citations.parse_target(cited).path == place.path for cited in item.files):
+        if isinstance(item, Note) and any(parse_target(cited).path == place.path for cited in item.files):
             return True
         topics, commit = topic_stems(item.title), blamed.get(ties[item.uid].commit or "")
         short_texts = [in_name, topic_stems(commit.subject if commit else "")]

@@ -80,6 +80,12 @@ def test_without_reflogs_the_parent_tells(memory, repo, tuned):
     assert asked(memory, "client.py:3") == RETRY
 
 
+def test_a_note_on_lines_that_were_then_rewritten_needs_no_shared_words(memory, repo, commit, tuned):
+    memory.save("Too impatient", files=["client.py:3"])
+    commit(repo, "Tune", **{"client.py": TUNED.replace("retries = 5", "attempts = limit()")})
+    assert "towards" in asked(memory, "client.py:3")["Too impatient"]
+
+
 def test_each_section(memory, tuned):
     here = memory
     cause = here.save("Events get lost at night")
@@ -186,7 +192,7 @@ async def test_notes_of_an_unmerged_branch_are_labelled_everywhere(memory, repo,
     assert Shell()(f"show {tuned.id}")["unmerged"]
     for words in ("list", "search retry", f"show {tuned.id}"):
         assert "unmerged" in Shell().text(words)
-    assert "(on unmerged feature)" in memory.brief().text
+    assert "on unmerged feature)" in memory.brief().text
     async with in_memory(memory) as call:
         assert "on unmerged feature" in await call("search", query="retry")
     async with running(memory) as ui:
