@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from contextui.core.source_scanner import Node
+from contextui.core.source_tree import Line, Node, split_lines
 
 INDENT, DEDENT = "<indent>", "<dedent>"
 
@@ -10,31 +10,20 @@ _COMPOUND_WORDS = frozenset(
     ("async", "class", "def", "elif", "else", "except", "finally", "for", "if", "try", "while", "with")
 )
 
-_Line = tuple[float, list[Node]]
-
 
 def nest_python(root: Node) -> None:
     """Put each indented suite in a block, and end each simple statement with a semicolon."""
-    _nest(root, (statement for line in _lines(root) for statement in _python_statements(*line)))
+    _nest(root, (statement for line in split_lines(root.children) for statement in _python_statements(*line)))
 
 
 def nest_yaml(root: Node) -> None:
     """Put each nested mapping and list in a block."""
-    _nest(root, (entry for line in _lines(root) for entry in _yaml_entries(*line)))
+    _nest(root, (entry for line in split_lines(root.children) for entry in _yaml_entries(*line)))
 
 
-def _lines(root: Node) -> list[_Line]:
-    lines: list[_Line] = []
-    for node in root.children:
-        if node.column is not None or not lines:
-            lines.append((node.column or 0, []))
-        lines[-1][1].append(node)
-    return lines
-
-
-def _nest(root: Node, lines: Iterator[_Line]) -> None:
+def _nest(root: Node, lines: Iterator[Line]) -> None:
     top: list[Node] = []
-    levels: list[_Line] = [(0, top)]
+    levels: list[Line] = [(0, top)]
     blocks = []
     for column, nodes in lines:
         while column < levels[-1][0]:
@@ -50,21 +39,22 @@ def _nest(root: Node, lines: Iterator[_Line]) -> None:
     root.children = top
 
 
-def _python_statements(column: float, nodes: list[Node]) -> Iterator[_Line]:
+def _python_statements(column: float, nodes: list[Node]) -> Iterator[Line]:
     """Yield the statements of a logical line, with a suite that follows its colon as if it were indented."""
     first = nodes[0]
-    if first.text in ("match", "case") and nodes[-1].text == ":":
+    end = next((index for index, node in enumerate(nodes, 1) if node.text == ":"), len(nodes))
+    # Elsewhere these two are ordinary names.
+    is_soft = first.text in ("match", "case") and end > 2 and nodes[end - 1].text == ":" and nodes[1].text != "="
+    if is_soft:
         first.kind, first.ends_operand = "keyword", False
-    if first.text in _COMPOUND_WORDS or (first.text == "case" and first.kind == "keyword"):
-        end = next((index for index, node in enumerate(nodes, 1) if node.text == ":"), len(nodes))
+    if is_soft or first.text in _COMPOUND_WORDS:
         yield column, nodes[:end]
         column, nodes = column + 0.5, nodes[end:]
     if nodes:
-        last = nodes[-1].last
-        yield column, nodes if nodes[-1].text == ";" else [*nodes, Node("operator", ";", last, last)]
+        yield column, nodes if nodes[-1].text == ";" else [*nodes, nodes[-1].semicolon()]
 
 
-def _yaml_entries(column: float, nodes: list[Node]) -> Iterator[_Line]:
+def _yaml_entries(column: float, nodes: list[Node]) -> Iterator[Line]:
     """Yield a line's dash and its content separately. A list is nested under its key whether or not it is indented."""
     if nodes[0].text == "-":
         yield column + 0.5, nodes[:1]

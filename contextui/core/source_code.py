@@ -2,19 +2,20 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import attrgetter
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from contextui.core.source_blocks import DEDENT, INDENT, nest_python, nest_yaml
 from contextui.core.source_formatting import remove_formatting
 from contextui.core.source_languages import OTHER, PYTHON, YAML, language_of
-from contextui.core.source_scanner import Node, Scanner
+from contextui.core.source_scanner import Scanner
 from contextui.core.source_symbols import Symbol, find_symbols
+from contextui.core.source_tree import Token, flatten
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -26,16 +27,10 @@ MAX_LEXED_SIZE = 200_000
 MAX_LEXED_LINE = 2_000
 
 _PROSE_LEXERS = frozenset(("Text only", "Markdown", "reStructuredText", "Org Mode", "TeX"))
+_USUAL_LEXERS = frozenset(("CMake", "F#", "HTML", "INI", "Objective-C", "Perl", "S", "SQL", "XML"))
 _IDENTIFIER = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*")
 _EXPANSION = re.compile(r"[$`]|#\{|\\[^'\"]")
 _line_of = attrgetter("line")
-
-
-class Token(NamedTuple):
-    """A name, number, operator or bracket, a word of a string, or the start or end of an indented block."""
-
-    text: str
-    line: int
 
 
 @dataclass(frozen=True)
@@ -92,23 +87,7 @@ def parse(path: str, text: str) -> Source:
         nest_yaml(root)
     symbols = find_symbols(root, language)
     remove_formatting(root, language)
-    return Source(list(_flatten(root)), symbols)
-
-
-def _flatten(root: Node) -> Iterator[Token]:
-    pending = [(root, iter(root.children))]
-    while pending:
-        parent, children = pending[-1]
-        for node in children:
-            if node.text:
-                yield Token(node.text, node.line)
-            if node.children or node.closer:
-                pending.append((node, iter(node.children)))
-                break
-        else:
-            pending.pop()
-            if parent.closer:
-                yield Token(parent.closer, parent.last)
+    return Source(list(flatten([root])), symbols)
 
 
 def _is_lexable(text: str) -> bool:
@@ -122,34 +101,39 @@ def _lexer(name: str) -> "Lexer | None":
 
     from pygments.lexers import get_all_lexers, get_lexer_by_name
 
-    matches = [
-        get_lexer_by_name(aliases[0])
-        for _, aliases, patterns, _ in get_all_lexers(plugins=False)
+    claims = {
+        title: aliases[0]
+        for title, aliases, patterns, _ in get_all_lexers(plugins=False)
         if aliases and any(fnmatchcase(name, pattern) for pattern in patterns)
-    ]
-    lexer = max(matches, key=attrgetter("priority"), default=None)
-    return None if lexer is None or lexer.name in _PROSE_LEXERS else lexer
+    }
+    # The wrong lexer would take code for comments, so a name that several claim needs a usual meaning.
+    titles = [title for title in claims if title in _USUAL_LEXERS or len(claims) == 1]
+    return get_lexer_by_name(claims[titles[0]]) if titles and titles[0] not in _PROSE_LEXERS else None
 
 
 def _read_lexed(scanner: Scanner, lexer: "Lexer", text: str) -> None:
-    """Scan a file, relying on Pygments only to say where its comments and strings are."""
-    from pygments.token import Comment, String
+    """Scan a file, relying on Pygments only to say where its comments, strings and numbers are."""
+    from pygments.token import Comment, Number, String
 
     def role(token: tuple[int, tuple[str, ...], str]) -> str:
         kind = token[1]
         if kind in String.Doc or (kind in Comment and kind not in (Comment.Preproc, Comment.PreprocFile)):
             return "comment"
-        return "string" if kind in String and kind not in String.Symbol else "code"
+        if kind in String and kind not in String.Symbol:
+            return "string"
+        return "number" if kind in Number else "code"
 
     code = ""
     for kind, tokens in groupby(lexer.get_tokens_unprocessed(text), role):
         part = "".join(token[2] for token in tokens)
-        if kind != "string":
+        if kind in ("code", "comment"):
             code += part if kind == "code" else "\n" * part.count("\n") or " "
             continue
         scanner.read(code)
         code = ""
-        if len(part) > 1 and part[0] == part[-1] and part[0] in "'\"":
+        if kind == "number":
+            scanner.add_number(part)
+        elif len(part) > 1 and part[0] == part[-1] and part[0] in "'\"":
             # In shells, Ruby and PHP, the quotes decide whether variables and escapes are expanded.
             scanner.add_string(part[0] if _EXPANSION.search(part) else '"', part[1:-1])
         else:

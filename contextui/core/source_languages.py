@@ -20,6 +20,8 @@ class Language:
     infix: Mapping[str, int] = field(default_factory=dict)
     prefix: Mapping[str, int] = field(default_factory=dict)
     postfix: frozenset[str] = frozenset()
+    binders: Mapping[str, str] = field(default_factory=dict)
+    """For each token that starts a list of variables, the token that ends it, which is then not an operator."""
     comment: str = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
     quote: str = r"[\"']"
     """Matches the start of a string, with its prefix."""
@@ -29,6 +31,13 @@ class Language:
     """Whether `<` and `>` can be brackets."""
     ends_at_newline: bool = False
     has_jsx: bool = False
+    import_word: str = ""
+    """The word that starts an import, if the order of imports means nothing and formatters sort them."""
+
+    @property
+    def is_javascript(self) -> bool:
+        """Whether this is JavaScript or TypeScript."""
+        return self.name == "javascript"
 
 
 def _words(text: str) -> frozenset[str]:
@@ -59,6 +68,7 @@ PYTHON = Language(
     definers=_words("def class type"),
     infix=_PYTHON_INFIX | _MEMBER | {"**": UNARY + 1},
     prefix=_SIGNS | {"not": _PYTHON_INFIX["and"] + 1, "await": UNARY + 2, "lambda": ASSIGNMENT, "yield": ASSIGNMENT},
+    binders={"for": "in", "lambda": ":"},
     comment=r"\#[^\n]*",
     quote=r"(?i:[rbuft]{0,2})(?:\"{3}|'{3}|[\"'])",
 )
@@ -89,6 +99,7 @@ GO = Language(
     postfix=_words("++ --"),
     quote=r"[\"'`]",
     ends_at_newline=True,
+    import_word="import",
 )
 RUST = Language(
     "rust",
@@ -97,28 +108,35 @@ RUST = Language(
     infix=_levels(_ASSIGN, ".. ..=", "||", "&&", _COMPARE, "|", "^", "&", "<< >>", "+ -", "* / %", "as") | _MEMBER,
     prefix=_SIGNS | {"&&": UNARY, "mut": UNARY, "..": CONDITIONAL, "..=": CONDITIONAL},
     postfix=_words("? !"),
+    binders={"for": "in", "|": "|"},
     # The scanner finds the end of a block comment, since they nest.
     comment=r"//[^\n]*|/\*",
     quote=r"[bc]?r\#{0,255}\"|[bc]?\"|b?'(?=\\|[^']')",
     has_generics=True,
+    import_word="use",
 )
 JAVA = Language(
     "java",
     keywords=_words("assert case do else extends implements instanceof new return throw throws yield"),
     definers=_words("class interface enum record"),
     infix=_C_INFIX | {"->": ASSIGNMENT},
-    prefix=_SIGNS | {"new": POSTFIX},
+    # The parenthesis is that of a cast.
+    prefix=_SIGNS | {"new": POSTFIX, "(": UNARY},
     postfix=_words("++ --"),
     quote=r"\"{3}|[\"']",
     has_headers=True,
     has_generics=True,
+    import_word="import",
 )
 C = replace(
     JAVA,
     name="c",
     definers=_words("class interface enum record struct union namespace"),
     infix=_C_INFIX | {"->": POSTFIX},
+    quote=r"(?:@\$?|\$@)\"|R\"\w{0,16}\(|\"{3}|[\"']",
+    import_word="",
 )
+"""C, C++ and C#."""
 OTHER = Language(
     "other",
     definers=_words("class def defmodule defp enum fn fun func function interface module object protocol struct trait"),

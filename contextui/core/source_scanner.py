@@ -7,14 +7,12 @@ output changes between versions. Any text gives a tree, in linear time and witho
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Literal
+from functools import cache, lru_cache, partial
 
-from contextui.core.source_languages import ATOM, GO, JAVA, PYTHON, RUST, C, Language
+from contextui.core.source_languages import GO, JAVA, OTHER, PYTHON, RUST, YAML, C, Language
+from contextui.core.source_tree import EDGE, Kind, Node
 
-Kind = Literal["name", "keyword", "number", "operator", "text", "string", "element", "brackets", "block"]
-
-_HEADER_WORDS = frozenset(("if", "for", "while", "switch", "catch", "with", "synchronized"))
+_HEADER_WORDS = frozenset(("if", "for", "while", "switch", "catch", "synchronized"))
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CONTINUING_WORDS = frozenset(("as", "extends", "from", "implements", "in", "instanceof", "of", "satisfies"))
 _STARTING_OPERATORS = frozenset(("@", "++", "--", "!", "~"))
@@ -25,8 +23,11 @@ _NUMBER = (
     r"|(?:\d[\d_]*+(?:'\d{3}\b)*+(?:\.(?:\d[\d_]*+|(?![\w.])|(?=[eE][-+]?\d|[fFjJ]\b)))?|(?<![\w.)\]])\.\d[\d_]*+)"
     r"(?:[eE][-+]\d)?\w*"
 )
-_OPERATOR = r"\.\.[.=]?|\?\.(?!\d)|::|[-=]>|\+\+|--|[=!]==|(?:\*\*|//|<<|>>>?|&&|\|\||\?\?|[-+*/%&|^<>=!:@])=?|\S"
-_DECIMAL = re.compile(r"(\d*)(?:(\.)(\d*))?(?:e\+?(-?)0*(\d+))?(.*)")
+# In Rust, a dot before a digit selects a field of a tuple.
+_RUST_NUMBER = rf"(?<=[^.]\.)\d+|(?!\.)(?:{_NUMBER})"
+_OPERATOR = r"\.\.[.=]?|::|[-=]>|\+\+|--|[=!]==|(?:\*\*|//|<<|>>>?|&&|\|\||\?\?|[-+*/%&|^<>=!:@])=?|\S"
+_OWN_OPERATORS = {"go": r"<-|&\^=?|", "javascript": r"\?\.(?!\d)|"}
+_DECIMAL = re.compile(r"(?=\.?\d)(\d*)(?:(\.)(\d*))?(?:e\+?(-?)0*(\d+))?(.*)")
 _REGEX = re.compile(r"/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)*+/?\w*")
 _COMMENT_EDGE = re.compile(r"/\*|\*/|\Z")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
@@ -38,24 +39,6 @@ _INDENT = re.compile(r"[ \t]*")
 _ELEMENT = re.compile(r"<(?![\w$]++(?:\s*+[,=]|\s++extends\s|>\((?:\)\s*+(?:=>|:)|\w++\??:)))(?=[^\W\d]|>|\s++>)")
 _TAG = re.compile(r"\s+|//[^\n]*|/\*.*?(?:\*/|\Z)|(?P<part>/\s*+>|\"[^\"]*\"?|'[^']*'?|[\w$.:-]+|.)", re.DOTALL)
 _CHILD = re.compile(r"\s+|(?P<part></[^>]*>?|[<{]|[^\s<{]+)")
-
-
-@dataclass(slots=True, eq=False)
-class Node:
-    """A token, or a pair of delimiters with the nodes between them."""
-
-    kind: Kind
-    text: str
-    """The token or the opening delimiter. It is empty if the node is only formatting."""
-    line: int
-    last: int
-    children: "list[Node] | tuple[()]" = ()
-    closer: str = ""
-    column: int | None = None
-    """The indentation, if the node is the first on its line."""
-    ends_operand: bool = False
-    level: int = ATOM
-    """The precedence of the loosest operator among the children."""
 
 
 @dataclass(slots=True)
@@ -70,33 +53,48 @@ class _Frame:
 
 @cache
 def _code_pattern(language: Language) -> re.Pattern[str]:
-    directive, operator = (r"//go:[^\n]*", r"<-|&\^=?|") if language is GO else ("(?!)", "")
+    directive = r"//go:[^\n]*" if language is GO else "(?!)"
+    operator = _OWN_OPERATORS.get(language.name, "")
+    number = _RUST_NUMBER if language is RUST else _NUMBER
     return re.compile(
         rf"[^\S\n]*+(?:(?P<newline>\n\s*)|(?P<directive>{directive})|(?P<comment>{language.comment}|\\\n|\Z)"
         rf"|(?P<quote>{language.quote})|(?P<name>(?:[^\W\d]|\$)[\w$]*)|(?P<open>[(\[{{])|(?P<close>[)\]}}])"
-        rf"|(?P<number>{_NUMBER})|(?P<operator>{operator}{_OPERATOR}))",
+        rf"|(?P<number>{number})|(?P<operator>{operator}{_OPERATOR}))",
         re.DOTALL,
     )
 
 
-@cache
+@lru_cache
 def _string_pattern(closer: str, field: str) -> re.Pattern[str]:
     """Return a pattern for the next part of a string: its end, the start of an expression, or text within one line."""
     doubled = r"\{\{|\}\}|" if field == "{" and closer != "}" else ""
     return re.compile(
         rf"(?P<doubled>{doubled}(?!))|(?P<end>{re.escape(closer)})|(?P<field>{re.escape(field) or '(?!)'})"
-        r"|(?P<escape>\\(?:N\{[\w -]*+\}|[xuU][0-9a-fA-F]{2,8}|[^{}]))|[^\n\\\"'`${}]+|.",
+        r"|(?P<escape>\\(?:N\{[\w -]*+\}|[xuU][0-9a-fA-F]{2,8}|[^{}]))|[^\n\\\"'`${})]+|.",
         re.DOTALL,
     )
 
 
-def _number(text: str, has_integers: bool) -> str:
-    """Return one spelling for a number. Without a separate type for integers, `1.0` is `1`."""
+def _quoting(opening: str, language: Language) -> tuple[str, str, str, bool]:
+    """Return a string's opening token, what closes it, what starts an expression in it, and whether it is raw."""
+    quote = opening.lstrip("rbcuftRBUFT#@$")
+    prefix = opening.removesuffix(quote).lower()
+    if language is PYTHON:
+        return prefix.strip("ruf") + '"', quote, "{" if "f" in prefix or "t" in prefix else "", "r" in prefix
+    if language.is_javascript:
+        return '"', quote, "${" if quote == "`" else "", False
+    closer = f'){quote[1:-1]}"' if quote[-1] == "(" else quote + "#" * prefix.count("#")
+    is_raw = "r" in prefix or "@" in prefix or quote == "`"
+    return prefix.strip("r#@") + ("'" if quote == "'" else '"'), closer, "", is_raw
+
+
+def _number(text: str, language: Language) -> str:
+    """Return one spelling for a number. Only in JavaScript, which has no integer type, is `1.0` the same as `1`."""
     text = text.lower().replace("_", "").replace("'", "")
     if text.isdigit() or not (match := _DECIMAL.fullmatch(text)):
         return text
     whole, point, fraction, sign, exponent, suffix = match.groups("")
-    fraction = fraction.rstrip("0") or ("0" if point and has_integers and not exponent else "")
+    fraction = fraction.rstrip("0") or ("0" if point and not exponent and not language.is_javascript else "")
     return f"{whole or 0}{fraction and '.'}{fraction}{exponent and 'e'}{sign}{exponent}{suffix}"
 
 
@@ -105,11 +103,10 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 class Scanner:
-    """Builds the tree for one file. Call `read` or `add_string` for each part of it, and then `finish`."""
+    """Builds the tree for one file. Pass it each part of the file in order, and then call `finish`."""
 
     def __init__(self, language: Language) -> None:
         self._language = language
-        self._is_javascript = language.name == "javascript"
         self._pattern = _code_pattern(language)
         self._text, self._position, self._line = "", 0, 1
         self._column: int | None = 0
@@ -130,6 +127,11 @@ class Scanner:
             self._line += line.endswith("\n")
         self._close(quote)
 
+    def add_number(self, text: str) -> None:
+        """Add a number that another lexer found. Other digits keep their spelling, as they may be a version."""
+        self._add("number", _number(text, self._language))
+        self._line += text.count("\n")
+
     def finish(self) -> Node:
         """Close whatever is still open, and return the root."""
         while len(self._frames) > 1:
@@ -144,7 +146,7 @@ class Scanner:
 
     def _previous(self) -> Node:
         frame = self._frames[-1]
-        return frame.children[-1] if frame.children else _START
+        return frame.children[-1] if frame.children else EDGE
 
     def _add(self, kind: Kind, text: str, ends_operand: bool = True) -> Node:
         node = Node(kind, text, self._line, self._line, column=self._column, ends_operand=ends_operand)
@@ -179,8 +181,7 @@ class Scanner:
             self._close_bracket(text)
         else:
             if self._column is not None and self._language.ends_at_newline and self._starts_statement(kind, text):
-                last = self._previous().last
-                self._frames[-1].children.append(Node("operator", ";", last, last))
+                self._frames[-1].children.append(self._previous().semicolon())
                 self._frames[-1].open_angles = 0
             self._token(kind, text)
 
@@ -196,7 +197,7 @@ class Scanner:
         elif kind == "quote":
             self._open_string(text)
         elif kind == "number":
-            self._add("number", _number(text, has_integers=not self._is_javascript))
+            self._add("number", text if self._language in (OTHER, YAML) else _number(text, self._language))
         else:
             self._add("text", " ".join(text.split()))
 
@@ -233,7 +234,7 @@ class Scanner:
     def _operator(self, text: str) -> None:
         frame, follows_operand = self._frames[-1], self._previous().ends_operand
         start = self._position - len(text)
-        if self._is_javascript and not follows_operand and text[0] == "/":
+        if self._language.is_javascript and not follows_operand and text[0] == "/":
             self._position = start
             self._add("text", self._take(_REGEX)[0])
         elif self._language.has_jsx and not follows_operand and _ELEMENT.match(self._text, start):
@@ -241,7 +242,7 @@ class Scanner:
         elif text[0] == ":" and frame.node.text == "${" and self._language is PYTHON:
             self._position = start
             frame.read = partial(self._string, "}", "{", False)
-        elif text[0] == ">" and frame.open_angles:
+        elif text[0] == ">" and frame.open_angles >= text.count(">") and not self._is_comparison(text, start):
             self._position = start + 1
             frame.open_angles -= 1
             self._add("operator", ">")
@@ -252,6 +253,10 @@ class Scanner:
                 frame.open_angles = 0
             self._add("operator", text, follows_operand and text in self._language.postfix)
 
+    def _is_comparison(self, operator: str, start: int) -> bool:
+        """Return whether an operator is `>=`, as opposed to the end of type arguments in `List<T>= ...`."""
+        return operator == ">=" and self._text[start - 1] == " "
+
     def _close_bracket(self, text: str) -> None:
         while text == "}" and self._frames[-1].node.text in ("(", "["):
             self._close("")
@@ -261,18 +266,9 @@ class Scanner:
             self._add("operator", text)
 
     def _open_string(self, opening: str) -> None:
-        language = self._language
-        quote = opening.lstrip("rbcuftRBUFT#")
-        prefix = opening.removesuffix(quote).lower()
-        if language is PYTHON:
-            field = "{" if "f" in prefix or "t" in prefix else ""
-        else:
-            field = "${" if quote == "`" and self._is_javascript else ""
-        is_raw = "r" in prefix or (quote == "`" and language is GO)
-        read = partial(self._string, quote + "#" * prefix.count("#"), field, is_raw)
-        is_character = quote == "'" and language is not PYTHON and not self._is_javascript
-        text = prefix.strip("ruf#") + ("'" if is_character else '"')
-        before = self._previous()
+        language, before = self._language, self._previous()
+        text, closer, field, is_raw = _quoting(opening, language)
+        read = partial(self._string, closer, field, is_raw)
         is_same_statement = self._column is None or len(self._frames) > 1 or language is C
         if language in (PYTHON, C) and before.kind == "string" and before.text == text and is_same_statement:
             self._column = None
@@ -284,10 +280,10 @@ class Scanner:
         match = self._take(_string_pattern(closer, field))
         kind, text = match.lastgroup, match[0]
         if kind == "end":
-            self._close("}" if closer == "}" else '"')
+            self._close("}" if closer == "}" else self._frames[-1].node.text[-1])
         elif kind == "field":
             self._open("brackets", "${", self._code)
-        elif text == "\n" and closer in ("'", '"') and self._language is not RUST:
+        elif text == "\n" and closer in ("'", '"') and not self._can_span_lines(is_raw):
             self._position -= 1
             self._close("")
         elif is_raw and kind == "escape" and self._language is not PYTHON:
@@ -295,6 +291,9 @@ class Scanner:
             self._add_text("\\\\")
         else:
             self._string_text(text[0] if kind == "doubled" else text, is_raw)
+
+    def _can_span_lines(self, is_raw: bool) -> bool:
+        return self._language is RUST or (self._language is C and is_raw)
 
     def _string_text(self, text: str, is_raw: bool) -> None:
         if text[0] == "\\":
@@ -348,6 +347,3 @@ class Scanner:
             self._open("brackets", "{", self._code)
         elif part:
             self._add("text", part)
-
-
-_START = Node("operator", "", 0, 0)
