@@ -17,16 +17,20 @@ from unittest.mock import patch
 import numpy
 
 from benchmarks.corpus import Corpus, write_lines
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.recall import models
+from contextui.recall import look_alikes, models
 from contextui.recall.embedders import Embedder, Vectors
 from contextui.recall.model_download import download
 from contextui.recall.vector_index import VectorIndex
 from contextui.settings import DEFAULT_MODEL, Settings
+from contextui.store import look_alike_queries, records
 from contextui.store.database import Store
+from contextui.store.look_alike_queries import BY_MEANING
 
 Command = Sequence[str | Path]
 
+_COMPARED_NOTES = 5_000
 _MODELS = Path(__file__).parents[1] / ".cache"
 SMALL_STORE = 10_000
 """Budgets are set for this many records, and for ten times as many."""
@@ -85,6 +89,15 @@ class _Remembering:
         return numpy.stack([self.query(re.sub(r"^note \d+: | \(\d+\)", "", text)) for text in texts])
 
 
+def _compare_notes(space: Workspace) -> None:
+    """Find the look-alikes of the latest notes, and take the rest to have none, since they would take many minutes."""
+    look_alikes.compare_waiting(space, _COMPARED_NOTES)
+    store = space.store
+    rest = look_alike_queries.waiting(store, space.project, BY_MEANING, records.approximate_count(store))
+    with store.transaction():
+        look_alike_queries.record(store, dict.fromkeys(rest, ()), BY_MEANING, look_alike_queries.position(store))
+
+
 class Bench:
     def __init__(self, scratch: Path, tracker: Path, *, records: int, runs: int) -> None:
         self.scratch = scratch
@@ -140,11 +153,12 @@ class Bench:
 
     @property
     def indexed_site(self) -> Site:
-        """The shared project, with a vector for every record."""
+        """The shared project, with a vector for every record, and no note waiting to be compared."""
         with closing(Store(self.site.home)) as store:
             index = VectorIndex.of(store, models.required(Settings(store.home)))
             while index.embed(store, self._embedder, 500, workers=os.cpu_count() or 1):
                 pass
+            _compare_notes(Workspace(store, self.site.repository))
         return self.site
 
     def issue_file(self, number: int) -> Path:

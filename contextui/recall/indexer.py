@@ -97,7 +97,7 @@ class Indexer:
                 return False
             if (model := models.ready(space.settings)) and not _takes_lease(VectorIndex.of(self._store, model)):
                 return False
-            return look_alikes.compare_waiting(space.fresh(project=project), _BATCH) > 0
+            return look_alikes.compare_waiting(space.for_project(project), _BATCH) > 0
 
     def _embed(self) -> bool:
         store = self._store

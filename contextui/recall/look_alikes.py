@@ -147,7 +147,8 @@ def _matches(space: Workspace, note: StoredRecord, method: int) -> "list[Match]"
     from contextui.recall.relevance import Query
 
     query = Query(space, note, load_model=None if method == BY_MEANING else False)
-    return query.best("lasting notes", _CHANCE_SCORE, limit=_NEIGHBOURS + 1)
+    # A note is compared once for all callers. Each is shown only the pairs that it can see.
+    return query.best("lasting notes", _CHANCE_SCORE, limit=_NEIGHBOURS + 1, any_scope=True)
 
 
 def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:

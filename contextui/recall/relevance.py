@@ -83,10 +83,14 @@ class Query:
     def uses_model(self) -> bool:
         return self._vector is not None
 
-    def best(self, among: PoolName, threshold: float, limit: int = 3) -> list[Match]:
-        """Return the records of a pool that score at least `threshold`, best first. A record never matches itself."""
+    def best(self, among: PoolName, threshold: float, limit: int = 3, *, any_scope: bool = False) -> list[Match]:
+        """Return the records of a pool that score at least `threshold`, best first. A record never matches itself.
+
+        `any_scope` includes the notes of the sessions and context branches that the caller does not see.
+        """
         space, count = self._space, max(_CANDIDATES, 2 * limit)
-        pool = Pool(space, among, scopes.lookup_order(space), scopes.hidden_rows(space))
+        seen, hidden = ([], []) if any_scope else (scopes.lookup_order(space), scopes.hidden_rows(space))
+        pool = Pool(space, among, seen, hidden)
         uids = self._words.candidates(pool, count)
         if self._vector:
             uids += pool.among(self._vector.nearest)[:count]

@@ -23,17 +23,17 @@ class Pool:
     """Records of one sort in a project, without those that are deleted, expired or hidden from the caller.
 
     `scopes` are the caller's session and context branch. `hidden` holds the row numbers of the notes that context
-    branches hide.
+    branches hide. With no `scopes` at all, not even None for the project, notes of every scope are included.
     """
 
     def __init__(self, view: View, name: PoolName, scopes: Sequence[str | None], hidden: Sequence[int]) -> None:
         expired = conditions.is_expired(view)
         self._store = view.store
         self._sql = (
-            f"project = ? AND deleted_at IS NULL AND {_CONDITIONS[name]} AND (scope IS NULL OR scope IN (?, ?)) "
+            f"project = ? AND deleted_at IS NULL AND {_CONDITIONS[name]} AND (scope IS NULL OR ? OR scope IN (?, ?)) "
             f"AND NOT (record = 'note' AND {expired.sql}) AND n NOT IN (SELECT value FROM json_each(?))"
         )
-        self._parameters = [view.project, *[*scopes, None][:2], *expired.params, json.dumps(hidden)]
+        self._parameters = [view.project, not scopes, *[*scopes, None, None][:2], *expired.params, json.dumps(hidden)]
 
     def among(self, uids: Sequence[str]) -> list[str]:
         """Return those of the uids that are in the pool, in the same order."""

@@ -150,6 +150,15 @@ def test_a_pair_is_seen_only_where_both_notes_are(memory):
     assert groups(memory) == [["new", "old"]]
 
 
+def test_a_branchs_notes_are_paired_even_if_compared_from_elsewhere(memory):
+    memory.save(OTHERS[0])
+    side = on_branch(memory, "side")
+    side.start_branch("longer")
+    side.save(OLD, key="old")
+    side.save(NEW, key="new")
+    assert (groups(memory), groups(side)) == ([], [["new", "old"]])
+
+
 def test_a_sessions_note_is_no_look_alike_for_others(memory, agent):
     memory.save(OLD, key="old")
     agent.start_session("spike")
