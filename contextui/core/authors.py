@@ -1,7 +1,8 @@
 """Tells people from agents, and finds who is answerable for a record's fields."""
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 from contextui.core import actors
 from contextui.core.actors import Actor
@@ -23,7 +24,7 @@ class People:
     @cached_property
     def user(self) -> str:
         """The name of the person who works in this folder."""
-        return actors.person(self._location.directory).name
+        return _user(self._location.directory, self._location.commit)
 
     def __contains__(self, actor: Actor | str) -> bool:
         """Return whether an actor is a person. A name alone is enough where the instance is not known."""
@@ -32,6 +33,12 @@ class People:
             return False
         commit = self._location.commit
         return name == self.user or (commit is not None and name in recent_authors(self._location.directory, commit))
+
+
+@lru_cache(maxsize=8)
+def _user(directory: Path, _commit: str | None) -> str:
+    """Return the user's name. A server asks git again only after a commit."""
+    return actors.person(directory).name
 
 
 def last_writers(space: Workspace, uids: Collection[str], fields: Collection[str]) -> dict[str, Actor]:

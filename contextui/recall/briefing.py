@@ -181,7 +181,8 @@ def _relevant_to(
         if isinstance(hit.item, Issue | Thread | Plan):
             yield from _relevant_work(hit.item, score * _RELEVANT_WORK_WEIGHT)
         else:
-            yield notes.candidate(eligible[hit.item.uid], RELEVANT, score)
+            note = eligible[hit.item.uid]
+            yield from notes.with_newer(note, notes.candidate(note, RELEVANT, score))
 
 
 def _relevant_work(item: Issue | Thread | Plan, score: float) -> Iterator[Candidate]:

@@ -82,7 +82,7 @@ ISSUE, _REMAINING = "unclosed issue", "remaining item"
 
 _ANSWER_LIFETIME = 30 * DAY
 """How long an answer is passed on to whoever asked."""
-_JUST_BELOW = 0.01
+JUST_BELOW = 0.01
 """Subtracting this from a line's score gives the score for a line that must come right after it."""
 _MAX_PLANS = 8
 _MAX_STILL_OPEN = 4
@@ -126,7 +126,7 @@ def plans(space: Workspace) -> Iterator[Candidate]:
         yield Candidate(PLANS, PLANS.score(rank), plan.id, "plan", text)
         if issue := plan.next_leaf():
             text = f"{'Claimed by you' if issue.mine else 'Next'}: {one_line(issue.title, TITLE_LENGTH)}"
-            yield Candidate(PLANS, PLANS.score(rank) - _JUST_BELOW, issue.id, ISSUE, text)
+            yield Candidate(PLANS, PLANS.score(rank) - JUST_BELOW, issue.id, ISSUE, text)
 
 
 def issues(space: Workspace, limit: int) -> Iterator[Candidate]:
@@ -187,7 +187,7 @@ def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str 
         return
     yield _checkpoint_line(space, checkpoint, CHECKPOINT.weight)
     if checkpoint.automatic and (manual := _newest_checkpoint(space, since, automatic=False)):
-        yield _checkpoint_line(space, manual, CHECKPOINT.weight - _JUST_BELOW)
+        yield _checkpoint_line(space, manual, CHECKPOINT.weight - JUST_BELOW)
     still_open = [item for item in checkpoints.remaining_work(space, checkpoint) if item.outcome == "open"]
     for rank, item in enumerate((item for item in still_open if item.id not in listed), 1):
         text = f"{'Remaining (blocked)' if item.is_blocked else 'Remaining'}: {one_line(item.text, 2 * TITLE_LENGTH)}"

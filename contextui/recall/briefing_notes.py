@@ -12,13 +12,14 @@ from contextui.core.actors import Actor
 from contextui.core.workspace import Workspace
 from contextui.model.records import EXTRA_NOTE_TEXTS, StoredIssue, StoredNote
 from contextui.model.vocabulary import NORMAL
-from contextui.recall import formatting, lasting
+from contextui.recall import formatting, lasting, look_alikes
 from contextui.recall.briefing_candidates import (
     BEHIND,
     DEAD_ENDS,
     DECISIONS,
     ERRORS,
     FACTS,
+    JUST_BELOW,
     MOST_USED,
     NAME_LENGTH,
     OTHER,
@@ -26,6 +27,7 @@ from contextui.recall.briefing_candidates import (
     RECENT,
     RELEVANT,
     REMINDERS,
+    TITLE_LENGTH,
     URGENT,
     Candidate,
     Section,
@@ -34,6 +36,7 @@ from contextui.recall.briefing_candidates import (
 from contextui.recall.formatting import one_line
 from contextui.recall.lasting import Appraisal
 from contextui.store import briefing_queries, records, replay
+from contextui.text import lead, quoted
 
 _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
 """A note's score is multiplied by one of these, for priorities from critical to lowest."""
@@ -52,10 +55,13 @@ _MAX_PINS = 1000
 _MAX_SIFTED = 4000
 """Once this many notes have been read in search of lasting ones, only those with an outward sign of value are read."""
 _MAX_PAGE = 500
-_PROGRESS_SIFTED, _MAX_PROGRESS = 120, 4
-_MAX_PER_STEP, _MAX_MATCHED_STEPS = 3, 2
+_PROGRESS_SIFTED, _MAX_PROGRESS = 60, 4
+_MAX_PER_STEP, _MAX_MATCHED_STEPS = 3, 3
+_MATCHING_ALLOWANCE = 6000
+"""Matching a step takes longer in a larger store, so the number of steps times that of records is at most this."""
 _BEHIND_THRESHOLD = 0.35
 """The relevance at which a note that is not linked to a step is shown as being behind it."""
+_MAX_FOLDED = 3
 _ACTOR_LENGTH = 30
 
 _SECTIONS_BY_KIND = {
@@ -92,6 +98,7 @@ class NoteCandidates:
         self._sponsors: dict[str, Actor] = {}
         self._appraisals: dict[str, Appraisal] = {}
         self._step_of: dict[str, str] = {}
+        self._newer: dict[str, StoredNote] = {}
 
     def counts(self) -> Counter[str]:
         """Count the notes that the briefing could show, as decisions and others."""
@@ -100,7 +107,9 @@ class NoteCandidates:
 
     def among(self, uids: list[str]) -> dict[str, StoredNote]:
         """Return the notes among `uids` that the briefing could show, by uid."""
-        return self._load(self._eligible.among(uids))
+        eligible = self._eligible.among(uids)
+        self._find_newer([uid for uid in uids if uid in eligible])
+        return self._load(eligible)
 
     def candidates(self, limit: int, steps: Sequence[str]) -> Iterator[Candidate]:
         """Yield about `limit` lines for each section. A note is yielded only for the first section that has it.
@@ -109,7 +118,9 @@ class NoteCandidates:
         """
         values = self._most_used(limit // 4)
         by_section = self._uids_by_section(limit, steps, list(values))
-        notes = self._load({uid for uids in by_section.values() for uid in uids})
+        best_first = [uid for one_of_each in zip_longest(*by_section.values()) for uid in one_of_each if uid]
+        notes = self._load(best_first)
+        self._find_newer(list(notes))
         by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
         usage_scores = {
             uid: MOST_USED.score(rank) * min(value.value / _FULL_VALUE, 1) ** 0.5
@@ -123,11 +134,28 @@ class NoteCandidates:
                 if note.uid in values and section is not PINNED:
                     score = max(score, usage_scores[note.uid] * _PRIORITY_WEIGHTS[max(note.priority, NORMAL)])
                 line = self.candidate(note, section, score)._replace(is_doubtful=self._is_doubtful(note, section))
-                yield _with_value(line, values.get(note.uid))
+                yield from self.with_newer(note, _with_value(line, values.get(note.uid)))
+
+    def with_newer(self, note: StoredNote, line: Candidate) -> Iterator[Candidate]:
+        """Yield a note's line, after the line of any newer note that may replace it.
+
+        The newer line names the older note, and takes its place unless that is pinned or a match for the task.
+        """
+        if not (newer := self._newer.get(note.uid)):
+            yield line
+            return
+        section = line.section if line.section in (RELEVANT, BEHIND) else _own_section(newer)
+        if section is BEHIND:
+            self._step_of.setdefault(newer.uid, self._step_of[note.uid])
+        yield self.candidate(newer, section, line.score)
+        if line.section is RELEVANT or note not in self._folded_into(newer):
+            yield line._replace(score=line.score - JUST_BELOW)
 
     def candidate(self, note: StoredNote, section: Section, score: float) -> Candidate:
         """Return the line for a note that `among` or `candidates` has loaded."""
         suffix = f" ({', '.join([*self._origin(note, section), *self._caveats(note, section)])})"
+        if section is not RELEVANT:
+            suffix += "".join(map(self._outdated, self._folded_into(note)))
         text = (formatting.full_text if note.pinned or section is URGENT else formatting.with_reason)(note) + suffix
         category = "decision" if note.kind == "decision" else "note"
         # Half of a rule would mislead, so a line is cut only where leaving it out would hide a match for the task.
@@ -147,6 +175,26 @@ class NoteCandidates:
             unknown = [note.uid for note in notes if note.pinned and note.uid not in self._sponsors]
             self._sponsors |= authors.last_writers(space, unknown, ("pinned", *_TEXTS))
         return {uid: self._notes[uid] for uid in uids}
+
+    def _find_newer(self, uids: list[str]) -> None:
+        """Look up the notes that may replace these notes, or that these may replace. Chatter replaces nothing."""
+        found = look_alikes.newer_notes(self._space, uids)
+        eligible = self._eligible.among([*found, *(note.uid for note in found.values())])
+        pairs = {old: new for old, new in found.items() if {old, new.uid} <= eligible and self._is_lasting(new)}
+        self._load({*pairs, *(note.uid for note in pairs.values())})
+        self._newer |= pairs
+
+    def _folded_into(self, newer: StoredNote) -> list[StoredNote]:
+        """Return the older notes that a note's line names in place of their own lines."""
+        olders = (self._notes[uid] for uid, note in self._newer.items() if note.uid == newer.uid)
+        folded = [note for note in olders if not note.pinned and note.priority >= NORMAL and self._is_lasting(note)]
+        return sorted(folded, key=lambda note: -note.touched_at)[:_MAX_FOLDED]
+
+    def _outdated(self, older: StoredNote) -> str:
+        """Return the words that name an older note. Its dead end stays in view, since the newer note may repeat it."""
+        failed = formatting.dead_end(older)
+        name = f"[{older.handle}] {quoted(one_line(lead(older.body), TITLE_LENGTH))} ({self._age(older.touched_at)})"
+        return f" · Possibly outdated: {name}" + (f", where this failed: {failed}" if failed else "")
 
     def _uids_by_section(self, limit: int, steps: Sequence[str], most_used: list[str]) -> dict[Section, list[str]]:
         """Return the uids of each section's notes, best first, with the sections in their order of precedence."""
@@ -203,7 +251,8 @@ class NoteCandidates:
         found = records.where(self._space.store, "handle", *steps)
         work = sorted((one for one in found if one.project == self._space.project), key=lambda x: steps.index(x.handle))
         notes = mentions.linked_notes(self._space, work)
-        for issue in StoredIssue.among(work)[:_MAX_MATCHED_STEPS]:
+        affordable = _MATCHING_ALLOWANCE // max(records.approximate_count(self._space.store), 1)
+        for issue in StoredIssue.among(work)[: min(affordable, _MAX_MATCHED_STEPS)]:
             from contextui.recall.relevance import Query
 
             matches = Query(self._space, issue, load_model=False).best("lasting notes", _BEHIND_THRESHOLD)
@@ -225,10 +274,11 @@ class NoteCandidates:
         return not (is_passing or (appraisal and appraisal.is_routine))
 
     def _recent_progress(self, appraisals: list[Appraisal], limit: int) -> list[str]:
-        """Return the newest progress notes that say something, this branch's first, or else the very newest."""
+        """Return the newest progress notes that say something, this branch's first, or else the best of them."""
         progress = [one for one in appraisals if one.note.kind == "progress"]
         progress.sort(key=lambda one: (one.note.branch != self._space.location.branch, -one.note.touched_at))
-        return [one.note.uid for one in [one for one in progress if not one.is_routine][:limit] or progress[:1]]
+        telling = [one for one in progress if not (one.is_routine or one.is_doubtful)]
+        return [one.note.uid for one in telling[:limit] or sorted(progress[:limit], key=lambda one: -one.rank)[:1]]
 
     def _most_used(self, limit: int) -> dict[str, usage.Value]:
         """Return the value scores of up to `limit` often read or often depended-on notes, by uid, highest first."""
@@ -254,7 +304,7 @@ class NoteCandidates:
 
     def _is_doubtful(self, note: StoredNote, section: Section) -> bool:
         one = None if section in (PINNED, MOST_USED) else self._appraisals.get(note.uid)
-        return one is not None and one.is_amid_narration and one.points < lasting.SOLID
+        return one is not None and one.is_doubtful
 
     def _is_sponsored_by_agent(self, uid: str) -> bool:
         """Return whether it was an agent that pinned a note or made it urgent, or that rewrote it since."""
@@ -273,6 +323,8 @@ class NoteCandidates:
     def _caveats(self, note: StoredNote, section: Section) -> Iterator[str]:
         if section is BEHIND and note.uid in self._step_of:
             yield f"for [{self._step_of[note.uid]}]"
+        if newer := self._newer.get(note.uid):
+            yield f"may be outdated by [{newer.handle}]"
         if fix := self._fixes.get(note.uid):
             yield f"fixed: {'its issue' if section is RELEVANT else f'[{fix.issue}]'} closed {self._age(fix.closed_at)}"
         if note.uid in self._drifted:
@@ -290,6 +342,12 @@ class NoteCandidates:
 
     def _age(self, moment: int) -> str:
         return ago(to_datetime(moment), self._space.now())
+
+
+def _own_section(note: StoredNote) -> Section:
+    if note.pinned or note.priority < NORMAL:
+        return PINNED if note.pinned else URGENT
+    return _SECTIONS_BY_KIND.get(note.kind, OTHER)
 
 
 def _with_value(candidate: Candidate, value: usage.Value | None) -> Candidate:

@@ -56,9 +56,14 @@ def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
 
 def opening(note: StoredNote) -> str:
     """Return a note's first line with the start of its dead end or reason, for when `with_reason` is too long."""
-    dead_end, reason = markdown.dead_end(note.fields), markdown.reason(note.fields)
-    detail = f" · {'Failed' if dead_end else 'Why'}: {_sentences(dead_end or reason, _HEADLINE_LENGTH)}"
-    return headline(note) + (detail if dead_end or reason else "")
+    failed, reason = markdown.dead_end(note.fields), markdown.reason(note.fields)
+    detail = f" · {'Failed' if failed else 'Why'}: {_sentences(failed or reason, _HEADLINE_LENGTH)}"
+    return headline(note) + (detail if failed or reason else "")
+
+
+def dead_end(note: StoredNote) -> str:
+    """Return what a note says was tried and failed, or "" if it has no dead end."""
+    return _sentences(markdown.dead_end(note.fields), _OUTCOME_LENGTH)
 
 
 @_cached
@@ -110,7 +115,7 @@ def _with_details(note: StoredNote, text: str, reason: str) -> str:
     """Append the reason, what failed and what worked, unless the text already has them."""
     details = {
         "Why": _sentences(reason, _REASON_LENGTH),
-        "Failed": _sentences(markdown.dead_end(note.fields), _OUTCOME_LENGTH),
+        "Failed": dead_end(note),
         "Worked": _sentences(note.what_worked or "", _OUTCOME_LENGTH),
     }
     for label, detail in details.items():

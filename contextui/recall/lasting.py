@@ -102,6 +102,10 @@ class Appraisal:
     """How many older notes it stands for, because they say much the same."""
 
     @property
+    def is_doubtful(self) -> bool:
+        return self.is_amid_narration and self.points < SOLID
+
+    @property
     def is_routine(self) -> bool:
         needed = SOLID if self.wording.narrates else _DOUBTFUL
         return self.points <= _WORTHLESS or (self.is_amid_narration and self.points < needed)

@@ -157,3 +157,19 @@ def test_a_dead_end_that_the_next_step_repeats_comes_with_it(memory):
     issue = memory.create_issue("Poll Stripe every minute for payment status")
     (line,) = bullets(section(memory.brief().text, "Behind the next steps"))
     assert note.id in line and line.endswith(f"hit the rate limit (just now, for [{issue.id}])")
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_reversal_comes_first_and_names_what_it_may_replace(memory, agent, clock, pinned):
+    rule = "Failed webhook deliveries are retried {} times with exponential backoff and jitter"
+    old = memory.save(rule.format("five"), kind="decision", what_failed="A fixed delay", pinned=pinned)
+    clock.advance("12d")
+    new = agent.save(rule.format("three"), kind="decision")
+    lines = {line.id: line.text for line in memory.brief().lines}
+    if pinned:
+        assert lines[old.id].endswith(f"(12d ago, may be outdated by [{new.id}])") and old.id not in lines[new.id]
+    else:
+        assert lines.keys() == {new.id}
+        assert re.search(rf"outdated: \[{old.id}\] .* \(12d ago\), where this failed: A fixed delay$", lines[new.id])
+    matches = bullets(section(memory.brief(rule.format("five")).text, "Relevant to the task"))
+    assert [line[3:9] for line in matches] == [new.id, old.id]
