@@ -40,6 +40,8 @@ _FULL_HEADER_BUDGET = 500
 """With fewer tokens than this, the header leaves out descriptions, file names, the context branch and the session."""
 _TOKENS_PER_CANDIDATE, _MIN_CANDIDATES = 100, 12
 """Each section offers about one candidate line per 100 tokens of budget, and at least 12."""
+_MIN_STEP_SCORE = 68
+"""Work with a lower score is seldom shown, so the notes behind it are not looked for."""
 _MAX_RUNNERS_UP = 200
 _MAX_TASK_LENGTH = 2000
 _RELEVANT_WORK_WEIGHT = 0.8
@@ -153,7 +155,8 @@ def _gather(
         set_aside -= Counter(thread=sum(one.section is ANSWERS for one in candidates))
     else:
         candidates += briefing_candidates.changes(space, start)
-    steps = [one.id for one in candidates if one.id and one.section in (PLANS, IN_PROGRESS, READY)]
+    work = (one for one in candidates if one.section in (PLANS, IN_PROGRESS, READY))
+    steps = [one.id for one in work if one.id and one.score >= _MIN_STEP_SCORE]
     candidates += notes.candidates(limit, steps)
     listed = {candidate.id for candidate in candidates if candidate.id is not None}
     candidates += briefing_candidates.last_checkpoint(space, start, listed)

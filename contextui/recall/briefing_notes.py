@@ -27,7 +27,6 @@ from contextui.recall.briefing_candidates import (
     RECENT,
     RELEVANT,
     REMINDERS,
-    TITLE_LENGTH,
     URGENT,
     Candidate,
     Section,
@@ -36,7 +35,7 @@ from contextui.recall.briefing_candidates import (
 from contextui.recall.formatting import one_line
 from contextui.recall.lasting import Appraisal
 from contextui.store import briefing_queries, records, replay
-from contextui.text import lead, quoted
+from contextui.text import lead
 
 _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
 """A note's score is multiplied by one of these, for priorities from critical to lowest."""
@@ -61,8 +60,8 @@ _MATCHING_ALLOWANCE = 6000
 """Matching a step takes longer in a larger store, so the number of steps times that of records is at most this."""
 _BEHIND_THRESHOLD = 0.35
 """The relevance at which a note that is not linked to a step is shown as being behind it."""
-_MAX_FOLDED = 3
-_ACTOR_LENGTH = 30
+_MAX_FOLDED, _MIN_SERIES = 3, 4
+_ACTOR_LENGTH, _OUTDATED_LENGTH = 30, 100
 
 _SECTIONS_BY_KIND = {
     "decision": DECISIONS,
@@ -180,9 +179,17 @@ class NoteCandidates:
         """Look up the notes that may replace these notes, or that these may replace. Chatter replaces nothing."""
         found = look_alikes.newer_notes(self._space, uids)
         eligible = self._eligible.among([*found, *(note.uid for note in found.values())])
-        pairs = {old: new for old, new in found.items() if {old, new.uid} <= eligible and self._is_lasting(new)}
+        pairs = {
+            old: new
+            for old, new in found.items()
+            if {old, new.uid} <= eligible and self._is_lasting(new) and not self._are_in_series(old, new.uid)
+        }
         self._load({*pairs, *(note.uid for note in pairs.values())})
         self._newer |= pairs
+
+    def _are_in_series(self, *uids: str) -> bool:
+        """Return whether notes follow a template that several share, such as one for each service's port."""
+        return all(uid in self._appraisals and self._appraisals[uid].alike >= _MIN_SERIES for uid in uids)
 
     def _folded_into(self, newer: StoredNote) -> list[StoredNote]:
         """Return the older notes that a note's line names in place of their own lines."""
@@ -193,7 +200,7 @@ class NoteCandidates:
     def _outdated(self, older: StoredNote) -> str:
         """Return the words that name an older note. Its dead end stays in view, since the newer note may repeat it."""
         failed = formatting.dead_end(older)
-        name = f"[{older.handle}] {quoted(one_line(lead(older.body), TITLE_LENGTH))} ({self._age(older.touched_at)})"
+        name = f"[{older.handle}] “{one_line(lead(older.body), _OUTDATED_LENGTH)}” ({self._age(older.touched_at)})"
         return f" · Possibly outdated: {name}" + (f", where this failed: {failed}" if failed else "")
 
     def _uids_by_section(self, limit: int, steps: Sequence[str], most_used: list[str]) -> dict[Section, list[str]]:
@@ -258,7 +265,7 @@ class NoteCandidates:
             matches = Query(self._space, issue, load_model=False).best("lasting notes", _BEHIND_THRESHOLD)
             notes[issue.handle] += [
                 note
-                for note in StoredNote.among(match.record for match in matches)
+                for note in sorted(StoredNote.among(match.record for match in matches), key=lambda x: -x.touched_at)
                 if note.kind == "decision" or markdown.dead_end(note.fields)
             ]
         eligible = self._eligible.among([note.uid for some in notes.values() for note in some])
@@ -274,11 +281,10 @@ class NoteCandidates:
         return not (is_passing or (appraisal and appraisal.is_routine))
 
     def _recent_progress(self, appraisals: list[Appraisal], limit: int) -> list[str]:
-        """Return the newest progress notes that say something, this branch's first, or else the best of them."""
-        progress = [one for one in appraisals if one.note.kind == "progress"]
+        """Return the newest progress notes that say something, this branch's first, or else the very newest."""
+        progress = [one for one in appraisals if one.note.kind == "progress" and not one.is_doubtful]
         progress.sort(key=lambda one: (one.note.branch != self._space.location.branch, -one.note.touched_at))
-        telling = [one for one in progress if not (one.is_routine or one.is_doubtful)]
-        return [one.note.uid for one in telling[:limit] or sorted(progress[:limit], key=lambda one: -one.rank)[:1]]
+        return [one.note.uid for one in [one for one in progress if not one.is_routine][:limit] or progress[:1]]
 
     def _most_used(self, limit: int) -> dict[str, usage.Value]:
         """Return the value scores of up to `limit` often read or often depended-on notes, by uid, highest first."""

@@ -98,6 +98,8 @@ class Appraisal:
     rank: float = 0
     """Its points adjusted for age and for following a template. The highest is shown first."""
     is_amid_narration: bool = False
+    alike: int = 1
+    """How many notes open or end as it does, itself included."""
     repeats: int = 0
     """How many older notes it stands for, because they say much the same."""
 
@@ -134,8 +136,8 @@ def ranked(appraisals: Sequence[Appraisal], now: int) -> list[Appraisal]:
     kept = _without_repeats(newest_first)
     openings, endings = Counter(one.wording.opening for one in kept), Counter(one.wording.ending for one in kept)
     for one in kept:
-        alike = max(openings[one.wording.opening], endings[one.wording.ending]) + one.repeats
-        penalty = next((lost for count, lost in _TEMPLATE_PENALTIES if alike >= count), 0.0)
+        one.alike = max(openings[one.wording.opening], endings[one.wording.ending]) + one.repeats
+        penalty = next((lost for count, lost in _TEMPLATE_PENALTIES if one.alike >= count), 0.0)
         recency = _RECENCY * _HALF_RECENCY_AGE / (_HALF_RECENCY_AGE + max(now - one.note.touched_at, 0))
         surplus = min(max(one.points - SOLID, 0), _MAX_SURPLUS)
         penalty += _AMID_NARRATION_PENALTY * one.is_amid_narration * (1 - surplus / _MAX_SURPLUS)
