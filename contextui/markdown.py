@@ -38,6 +38,12 @@ def code_blocks(text: str) -> Iterator[tuple[str, int, int | None]]:
         yield opening, start, None
 
 
+def paragraphs(text: str) -> list[str]:
+    """Split a text into its paragraphs and list items, without the items' markers."""
+    parts = re.split(r"\n[ \t\r]*(?=\n)|(?:^|\n)[ \t]*(?:[-*+]|\d{1,9}[.)]) ", text)
+    return list(filter(None, map(str.strip, parts)))
+
+
 # Labelled parts of a note, such as `Rationale: …` or a section headed `Rejected`
 
 _REASONS = "rationale|reasons?|why|because"
@@ -81,10 +87,10 @@ def dead_end(note: Mapping[str, Any]) -> str:
 
 
 def failed_attempts(note: Mapping[str, Any]) -> list[str]:
-    """Return what a note's dead end says was tried: its first sentence or, if it is a list, that of each item."""
-    items = re.split(r"(?:^|\n)[ \t]*(?:[-*+]|\d+[.)]) ", dead_end(note)[:_SEARCHED_LENGTH])
-    sentences = (re.split(r"(?<=[.!?])\s+(?![a-z])", item.strip(), maxsplit=1)[0] for item in items)
-    return [sentence[:_ATTEMPT_LENGTH] for sentence in sentences if sentence][:_MAX_ATTEMPTS]
+    """Return what a note's dead end says was tried: the first sentence of each paragraph and list item."""
+    items = paragraphs(dead_end(note)[:_SEARCHED_LENGTH])
+    sentences = (re.split(r"(?<=[.!?])\s+(?![a-z])", item, maxsplit=1)[0] for item in items)
+    return [sentence[:_ATTEMPT_LENGTH] for sentence in sentences][:_MAX_ATTEMPTS]
 
 
 def abridged(text: str, length: int) -> str:

@@ -38,7 +38,7 @@ SETTINGS = {
     "ascii": Setting(False, "Draw the app's markers and borders in plain ASCII."),
     "editor": Setting("", "The editor command. When empty, $VISUAL, then $EDITOR."),
     "mask_secrets": Setting(True, "Mask tokens, private keys and passwords before they are stored."),
-    "hints": Setting(True, "Tell a saver of a note that is much like theirs, or of a matching dead end."),
+    "hints": Setting(True, "Name the notes that a new one may replace, and the dead ends that new work may repeat."),
     "briefing.budget": Setting(2000, "The most tokens that a briefing takes."),
     "checkpoints.export": Setting(False, "Also write each checkpoint, wrap-up and handoff to .autodev/checkpoints."),
     "search.model": Setting(DEFAULT_MODEL, "For search by meaning: a model on the hub, a folder, or none."),

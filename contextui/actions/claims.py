@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from contextui.actions.arguments import Ref, as_reference
+from contextui.actions.hints import warn_of_dead_ends
 from contextui.core import claim_losses, claims, issues
 from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
@@ -30,7 +31,9 @@ def list_claims(space: Workspace) -> list[Claim]:
 def claim(space: Workspace, what: Ref, *, ttl: str | None = None) -> Claim:
     """Claim an issue or, if `what` names none, the text itself. Claiming again renews the claim."""
     subject = as_reference(what)
-    return through_remote(space, lambda: claims.claim(space, subject, ttl))
+    made = through_remote(space, lambda: claims.claim(space, subject, ttl))
+    warn_about(space, [made])
+    return made
 
 
 def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
@@ -40,12 +43,21 @@ def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
         with space.action("claim"):
             return [claims.claim(space, what) for what in several]
 
-    return through_remote(space, work)
+    made = through_remote(space, work)
+    warn_about(space, made)
+    return made
 
 
 def claim_next(space: Workspace, filter: str = "", *, ttl: str | None = None) -> Issue:
     """Claim the first ready issue, or raise `NotFound`."""
-    return through_remote(space, lambda: issues.claim_next(space, filter, ttl))
+    issue = through_remote(space, lambda: issues.claim_next(space, filter, ttl))
+    warn_of_dead_ends(space, [issue.uid])
+    return issue
+
+
+def warn_about(space: Workspace, made: Sequence[Claim]) -> None:
+    """Leave a notice for each recorded dead end that the claimed work may repeat."""
+    warn_of_dead_ends(space, [one.subject for one in made if one.issue], [one.title for one in made if not one.issue])
 
 
 def release(space: Workspace, what: Ref, *, force: bool = False) -> Claim:

@@ -56,9 +56,8 @@ def save(
             space.notices.add(f"Released your claim on {quoted(claim.title)}.")
     if saved.note.files and not saved.created:  # Under the write lock, cited lines that have moved are not looked for.
         saved = Saved(loading.load(space, Note, saved.note.uid), created=False)
-    if saved.created and space.settings["hints"]:
-        for hint in hints.for_note(space, saved.note.uid):
-            space.notices.add(hint)
+    if saved.created:
+        hints.after_save(space, saved.note.uid)
     return saved
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from contextui.actions.hints import warn_of_dead_ends
 from contextui.core import loading, plans
 from contextui.core.issue_trees import Node, closed_epics, roots
 from contextui.core.issue_trees import load as load_trees
@@ -33,6 +34,8 @@ def create(
         plan = plans.create_plan(space, title, body, success_criteria=success_criteria, status=status, tags=tags)
         if issues:
             create_issues(space, issues, plan=plan.uid)
+    steps = tree(space, plan.uid)
     if advise:
-        plans.advise_on_order(space, tree(space, plan.uid))
+        plans.advise_on_order(space, steps)
+    warn_of_dead_ends(space, [node.uid for node in steps.walk()])
     return loading.load(space, Plan, plan.uid)

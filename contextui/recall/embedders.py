@@ -10,7 +10,7 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, cached_property
@@ -77,7 +77,7 @@ _UNRELATED_TEXTS = (
 )
 
 
-class Embedder(Protocol):
+class Embedder(Hashable, Protocol):
     """Turns texts into vectors of length 1. Several threads may call it at once."""
 
     def passages(self, texts: Sequence[str]) -> Vectors:

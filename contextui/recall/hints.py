@@ -1,154 +1,113 @@
-"""Hints about a newly saved note: that it is much like another, or that it proposes something that already failed."""
+"""Hints after a write: the notes that a new note may replace, and the dead ends that new work may repeat.
 
-import re
-from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+Hints are notices. The caller is the judge, so nothing is ever superseded or refused because of one.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 from contextui import markdown
-from contextui.core import loading, scopes
+from contextui.clock import ago, to_datetime
 from contextui.core.workspace import Workspace
-from contextui.errors import StoreError
-from contextui.model.records import StoredNote, StoredRecord
-from contextui.recall import models
-from contextui.recall.word_search import content_words
-from contextui.store import fts, records, search_queries
-from contextui.text import quoted
+from contextui.errors import Action, NextStep
+from contextui.model.records import StoredIssue, StoredNote, StoredRecord
+from contextui.recall.formatting import one_line
+from contextui.recall.relevance import Query
+from contextui.store import records, relevance_queries
+from contextui.text import lead, quoted
 
-if TYPE_CHECKING:
-    from contextui.recall.embedders import Vectors
-
-_COMPARED_LENGTH = 160
-"""Only this many characters are compared, since a note's start says what it is about."""
-_MAX_CANDIDATES = 8
-_NEAREST_PASSAGES = 40
-"""Candidates by meaning come from the records that own this many passages nearest to the new note."""
-
-# Candidates by words share the note's rarest words. Ranking by common words would take as long as a search.
-_WORDS_COUNTED = 16
-_RAREST_WORDS = 6
-_COMMON_MATCHES = 150
-"""A word that occurs in this many records is not rare."""
-
-_DUPLICATE_COSINE = 0.8
-_DUPLICATE_OVERLAP = 0.6
-"""If no record reaches `_DUPLICATE_COSINE`, a duplicate must share this fraction of the two notes' word stems."""
-_MIN_STEMS = 3
-"""A note with fewer stems is too short to compare by words."""
-
-_MAX_DEAD_ENDS = 200
-"""This many of the newest dead ends are compared by words."""
-_ATTEMPT_OVERLAP = 2 / 3
-"""A note repeats a failed attempt if it has more than this share of the attempt's stems."""
-_ATTEMPT_COSINE = 0.55
-"""A note also repeats a failed attempt if their vectors have at least this cosine."""
-_ATTEMPT_NOTE_COSINE = 0.4
-"""A failed attempt is embedded only if the note that records it has at least this cosine with the new note."""
-
-_END_OF_ATTEMPT = re.compile(
-    r"[,;:\n(]|\.\s|\s(?:which|because|but|since|as it|[-–—]|hits?|fail(?:s|ed)|breaks|broke|"
-    r"caus(?:es|ed)|trip(?:s|ped)|gave|gives|le(?:d|ads) to|time[sd] out|is|are|was|were|d(?:id|oes)(?: not|n't))\b"
-)
-"""Matches where a dead end stops saying what was tried and starts saying how it failed."""
-_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
-_STEM_LENGTH = 5
-_FILLER_WORDS = frozenset(("use", "using", "used", "try", "tried", "trying", "all", "just", "now"))
+CLOSE_NOTE = 0.415
+"""A new note may replace a note that is at least this relevant to it."""
+REPEATED_DEAD_END = 0.33
+"""A step of work may repeat the dead end in a note that is at least this relevant to it."""
+_MAX_NAMED = 3
+_MAX_CHECKED_STEPS, _MAX_CHECKED_PARAGRAPHS = 100, 40
+_MAX_WARNINGS = 8
+"""The most dead ends that are given for one plan or batch of issues."""
+_STATEMENT_LENGTH = 160
+_DEAD_END_LENGTH = 1500
 
 
-class _NewNote(NamedTuple):
-    """A new note, with the data needed to compare it with other notes."""
+def after_save(space: Workspace, uid: str) -> None:
+    """Leave notices that name up to three notes which a new note may replace, or whose dead end it may repeat.
 
-    note: StoredNote
-    text: str
-    """The part of the note's body that is compared."""
-    cosines: dict[str, float]
-    """The note's cosine with each of the nearest records, by uid. This is empty if the search model is not loaded."""
-    embed: "Callable[[str], Vectors] | None"
-
-
-def for_note(space: Workspace, uid: str) -> list[str]:
-    """Return the hints for a note. Notes are compared by words, and also by meaning if the search model is loaded."""
+    A note with a dead end is never offered for superseding, unless the new note has a dead end too. The new note may be
+    proposing just what failed, and superseding would then hide the warning.
+    """
     note = records.get(space.store, uid)
-    if not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
-        return []
-    new = _NewNote(note, _compared_text(note), {}, None)
-    if (model := models.configured(space.settings)) and (embedder := models.loaded(model)):
-        embed = cache(embedder.query)
-        new = new._replace(cosines=_nearest_cosines(space, model, embed(new.text)), embed=embed)
-    return [*_duplicate_hint(space, new), *_dead_end_hint(space, new)]
+    if not space.settings["hints"] or not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
+        return
+    query = Query(space, note)
+    close = [match.record for match in query.best("lasting notes", CLOSE_NOTE, _MAX_NAMED)]
+    if not markdown.dead_end(note.fields) and relevance_queries.has_dead_ends(space.store, space.project):
+        close += [old for old in _repeated_attempts(query) if old not in close]
+    replaceable = []
+    for old in close[:_MAX_NAMED]:
+        if _warns_against(space, old, note):
+            space.notices.add(f"Check this against a dead end: {_with_dead_end(space, old)}")
+        else:
+            replaceable.append(old)
+    if replaceable:
+        step = NextStep(
+            "If it does, {} replaces {}.",
+            Action("supersede", *(old.handle for old in replaceable), note.handle),
+            "that note" if len(replaceable) == 1 else "them; leave out any that still holds",
+        )
+        space.notices.add(f"This may repeat or reverse {'; '.join(_named(space, old) for old in replaceable)}.", step)
 
 
-def _nearest_cosines(space: Workspace, model: models.Model, vector: "Vectors") -> dict[str, float]:
-    from contextui.recall.vector_index import VectorIndex
-
-    try:
-        found = VectorIndex.of(space.store, model).nearest(vector, [space.project], _NEAREST_PASSAGES)
-    except StoreError:  # The note is already saved, and words still give hints.
-        return {}
-    return {uid: found[uid].cosine for uid in sorted(found, key=lambda uid: -found[uid].cosine)[:_MAX_CANDIDATES]}
-
-
-def _duplicate_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
-    scores = {uid: cosine for uid, cosine in new.cosines.items() if cosine >= _DUPLICATE_COSINE}
-    scores = scores or _duplicates_by_words(space, new.text)
-    if current := _current_notes(space, [uid for uid in scores if uid != new.note.uid]):
-        (other,) = records.where(space.store, "uid", max(current, key=scores.__getitem__))
-        yield f"This is much like [{other.handle}] {quoted(loading.label(other))}; supersede it?"
-
-
-def _duplicates_by_words(space: Workspace, text: str) -> dict[str, float]:
-    """Return the records that share most of their word stems with a text, as a map from uid to the shared fraction."""
-    if len(own := _stems(text)) < _MIN_STEMS:
-        return {}
-    others = records.where(space.store, "n", *_rows_with_rare_words(space, text))
-    stems = {other.uid: _stems(_compared_text(other)) for other in others}
-    overlaps = {uid: len(own & theirs) / len(own | theirs) for uid, theirs in stems.items()}
-    return {uid: overlap for uid, overlap in overlaps.items() if overlap >= _DUPLICATE_OVERLAP}
+def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
+    """Leave a notice for each recorded dead end that these issues and plans, or these claimed texts, may repeat."""
+    if not space.settings["hints"] or not relevance_queries.has_dead_ends(space.store, space.project):
+        return
+    found = {one.uid: one for one in records.where(space.store, "uid", *uids[:_MAX_CHECKED_STEPS])}
+    work = [found[uid] for uid in uids if uid in found and found[uid].status != "closed"]
+    steps = {f"[{one.handle}]": _dead_ends(Query(space, one.title)) for one in work}
+    steps |= {quoted(text): _dead_ends(Query(space, text)) for text in texts}
+    paragraphs = ((one, text) for one in work for text in _paragraphs(one, found.values()))
+    for one, text in islice(paragraphs, _MAX_CHECKED_PARAGRAPHS):
+        steps[f"[{one.handle}]"] += _repeated_attempts(Query(space, text))
+    for note in list({note.uid: note for notes in steps.values() for note in notes}.values())[:_MAX_WARNINGS]:
+        names = [name for name, notes in steps.items() if note in notes]
+        subject = "This" if len(steps) == 1 else ", ".join(names)
+        space.notices.add(f"{subject} may repeat a dead end: {_with_dead_end(space, note)}")
 
 
-def _rows_with_rare_words(space: Workspace, text: str) -> list[int]:
-    words = list(dict.fromkeys(content_words(text)))[:_WORDS_COUNTED]
-    counts = {word: fts.count_matches(space.store, word, _COMMON_MATCHES) for word in words}
-    rarest = sorted((word for word in words if counts[word] > 1), key=counts.__getitem__)[:_RAREST_WORDS]
-    if rare := [word for word in rarest if counts[word] < _COMMON_MATCHES]:
-        return search_queries.best_rows_with_any(space.store, rare, _MAX_CANDIDATES)
-    return search_queries.newest_rows_with_all(space.store, rarest, _MAX_CANDIDATES) if rarest else []
+def _paragraphs(work: StoredRecord, steps: Collection[StoredRecord]) -> list[str]:
+    """Return the paragraphs and list items of an issue's or plan's text, except those that became its steps."""
+    text = "\n\n".join([work.body, work.details or ""]) if isinstance(work, StoredIssue) else work.body
+    titles = [step.title for step in steps if step is not work]
+    return [part for part in markdown.paragraphs(text) if not any(title in part for title in titles)]
 
 
-def _dead_end_hint(space: Workspace, new: _NewNote) -> Iterator[str]:
-    dead_ends = search_queries.newest_dead_ends(space.store, space.project, _MAX_DEAD_ENDS)
-    dead_ends += search_queries.dead_ends_among(space.store, new.cosines)
-    known_to_fail = _stems(markdown.dead_end(new.note.fields))
-    for uid, handle, text in dict.fromkeys(dead_ends):
-        attempt = _END_OF_ATTEMPT.split(text, maxsplit=1)[0]
-        if uid == new.note.uid or _stems(attempt) <= known_to_fail:
-            continue
-        if _repeats(new, attempt, uid) and _current_notes(space, [uid]):
-            yield f"This was tried and failed: [{handle}] {quoted(text)}."
-            return
+def _dead_ends(query: Query) -> list[StoredRecord]:
+    return [match.record for match in query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)]
 
 
-def _repeats(new: _NewNote, attempt: str, recorded_in: str) -> bool:
-    """Return whether a new note proposes `attempt`, which the note with the uid `recorded_in` records as failed."""
-    tried = _stems(attempt)
-    if len(tried & _stems(new.text)) > _ATTEMPT_OVERLAP * len(tried):
-        return True
-    if new.embed is None or new.cosines.get(recorded_in, 0) < _ATTEMPT_NOTE_COSINE:
+def _repeated_attempts(query: Query) -> list[StoredRecord]:
+    """Like `_dead_ends`, but stricter. A text of several sentences often shares a note's subject by chance."""
+    matches = query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)
+    return [note for note, score in matches if score >= CLOSE_NOTE or _is_attempt_repeated(query, note)]
+
+
+def _is_attempt_repeated(query: Query, note: StoredRecord) -> bool:
+    """Return whether a query is about what a note tried, and not only about the same subject."""
+    return any(query.score_text(attempt) >= REPEATED_DEAD_END for attempt in markdown.failed_attempts(note.fields))
+
+
+def _warns_against(space: Workspace, old: StoredRecord, new: StoredNote) -> bool:
+    """Return whether `old` records a dead end that `new` does not."""
+    if not markdown.dead_end(old.fields):
         return False
-    return float(new.embed(attempt) @ new.embed(new.text)) >= _ATTEMPT_COSINE
+    own = markdown.dead_end(new.fields)
+    return not (own and _is_attempt_repeated(Query(space, own, load_model=False), old))
 
 
-def _compared_text(record: StoredRecord) -> str:
-    """Return the start of a record's body, without any part that describes a failed attempt."""
-    body = record.body[: 4 * _COMPARED_LENGTH]
-    return body.replace(markdown.dead_end({"body": body}), "")[:_COMPARED_LENGTH]
+def _named(space: Workspace, note: StoredRecord) -> str:
+    age = ago(to_datetime(note.touched_at), space.now())
+    return f"[{note.handle}] “{one_line(lead(note.body), _STATEMENT_LENGTH)}” ({age})"
 
 
-@lru_cache(maxsize=1000)
-def _stems(text: str) -> frozenset[str]:
-    """Return rough stems of a text's words: common endings are removed, and long words are cut short."""
-    return frozenset(_ENDING.sub("", word)[:_STEM_LENGTH] for word in content_words(text) if word not in _FILLER_WORDS)
-
-
-def _current_notes(space: Workspace, uids: list[str]) -> list[str]:
-    return search_queries.current_notes(space, scopes.hidden_rows(space), uids) if uids else []
+def _with_dead_end(space: Workspace, note: StoredRecord) -> str:
+    dead_end = one_line(markdown.dead_end(note.fields), _DEAD_END_LENGTH)
+    return f"{_named(space, note)}. Tried or rejected: “{dead_end}”"

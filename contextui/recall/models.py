@@ -23,6 +23,9 @@ _TURNED_OFF = ("", "none")
 _ONNX_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _AFFECTS_VECTORS = re.compile(r".*\.(safetensors|bin|onnx)|config.*\.json")
 _MAX_REASON_LENGTH = 200
+_WORDS_CHECKED = 30
+_MIN_KNOWN_LETTERS = 0.45
+"""In English, words that the default model knows whole have more than this share of the letters."""
 
 # Each cache holds at most one model, by its identity.
 _loading = threading.Lock()
@@ -151,6 +154,14 @@ def load(model: Model) -> "Embedder":
                 else:
                     _loaded[identity] = TransformersEmbedder(model.folder)
         return _loaded[identity]
+
+
+def can_read(model: Model, text: str) -> bool:
+    """Return whether a model understands a text. To the default one, any two texts that are not English look alike."""
+    words = re.findall(r"[^\W\d_]+", text)[:_WORDS_CHECKED] if model.is_onnx else []
+    embedder = load(model)
+    known = sum(len(word) for word in words if embedder.token_count(word) == 1)
+    return known >= _MIN_KNOWN_LETTERS * sum(map(len, words))
 
 
 def load_reranker(model: Model) -> "CrossEncoder":

@@ -9,15 +9,16 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from contextui import markdown
 from contextui.core import scopes
 from contextui.core.workspace import Workspace
-from contextui.model.records import SEARCHED_TEXTS, StoredRecord
+from contextui.model.records import SEARCHED_TEXTS, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.recall import models
-from contextui.recall.word_search import content_words
+from contextui.recall.word_search import STOP_WORDS
 from contextui.store import fts, records
 from contextui.store.relevance_queries import Pool, PoolName
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _MEANING_WEIGHT = 0.4
 _COSINE_PER_EVIDENCE, _CHANCE_EVIDENCE = 1.4, 0.12
 """Without a model the cosine is estimated from the words, so that a threshold lets as few wrong matches through."""
+_PARAPHRASE_DISCOUNT = 0.35
+"""A score is at least the cosine less this, so that a close paraphrase counts even if it shares no word."""
 _MAX_TEXT_LENGTH = 1000
 _MAX_RECORD_LENGTH = 400
 """A record that serves as the query is cut to this length. Its start says what it is about, and embeds quickly."""
@@ -48,10 +51,18 @@ _WINDOW = 150
 """A longer text is scored by its best stretch of this many words."""
 _RARE_SHARE = 0.01
 """A word that at most this share of the records has gets the full weight."""
-_PRIOR_RECORDS = 30
-"""Shares are taken as if the store had this many more records, since a few records say little about what is rare."""
-_SHORT_QUERY_DAMPING = 20
-"""Added to a query's number of words, so that matching one word of two is not strong evidence."""
+_MIN_RECORDS = 130
+"""A smaller store is taken to have this many records, since a few records say little about what is rare."""
+_MIN_DAMPING, _MAX_DAMPING = 6, 20
+"""The text's length, within these limits, is added to the query's. One word of two is then strong evidence only in a
+text that has few others."""
+
+_COMMON_WORDS = """
+    again all also always any because both cannot doesn don each either else even ever every get gets got here if
+    instead isn just let lets like ll m make makes may might more most must need needs never no nor not now one only
+    other please re same since still such too use used uses using ve very via want wants while without won"""
+_IGNORED_WORDS = STOP_WORDS.union(_COMMON_WORDS.split())
+"""Words that say nothing about the subject. A small store cannot show that they are common."""
 
 _ENDING = re.compile(r"(?<=...)(?:ie[sd]|ing|ed|es|s|e|y)$")
 _ENDINGS = ("", "s", "e", "es", "ed", "ing", "y", "ies", "ied")
@@ -66,7 +77,7 @@ class Query:
     """A text, or a record, to find relevant records for.
 
     By default the search model is used if `models.ready` offers it. With `load_model` True it is also read from disk,
-    and with False it is not used.
+    and with False it is not used. It is never used under the write lock.
     """
 
     def __init__(self, space: Workspace, subject: str | StoredRecord, *, load_model: bool | None = None) -> None:
@@ -74,7 +85,8 @@ class Query:
         self._uid = None if isinstance(subject, str) else subject.uid
         self._text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _text(subject)[:_MAX_RECORD_LENGTH]
         self._vector: QueryVector | None = None
-        if load_model is not False and (model := models.ready(space.settings, load_now=bool(load_model))):
+        may_use_model = load_model is not False and not space.store.in_transaction
+        if may_use_model and (model := models.ready(space.settings, load_now=bool(load_model))):
             from contextui.recall.semantic_relevance import query_vector
 
             self._vector = query_vector(space, model, self._text, self._uid)
@@ -99,7 +111,7 @@ class Query:
 
     def among(self, candidates: Collection[StoredRecord], threshold: float) -> list[Match]:
         """Return those of the records that score at least `threshold`, best first and then newest first."""
-        by_words = {one.uid: self._words.score(" ".join([_text(one), *one.members("cites")])) for one in candidates}
+        by_words = {one.uid: self._evidence(one) for one in candidates}
         cosines = self._vector.stored_cosines(by_words) if self._vector else {}
 
         def ranked() -> list[Match]:
@@ -112,9 +124,17 @@ class Query:
                     cosines[record.uid] = self._vector.cosine(record, cosines.get(record.uid))
         return [match for match in ranked() if match.score >= threshold]
 
-    def score_text(self, text: str) -> float:
-        """Return the relevance of a short text that is not a record, such as one sentence of a note."""
-        return _mixed(self._words.score(text), self._vector.text_cosine(text) if self._vector else None)
+    def score_text(self, text: str, cosine: float | None = None) -> float:
+        """Return the relevance of a text, such as one sentence of a note. Pass its cosine if that is known."""
+        if cosine is None and self._vector:
+            cosine = self._vector.text_cosine(text)
+        return _mixed(self._words.score(text), cosine)
+
+    def _evidence(self, record: StoredRecord) -> float:
+        """Return the evidence of a record's words. A failed attempt also counts alone, since a long note dilutes it."""
+        whole = self._words.score(" ".join([_text(record), *record.members("cites")]))
+        attempts = markdown.failed_attempts(record.fields) if isinstance(record, StoredNote) else []
+        return max([whole, *map(self._words.score, attempts)])
 
     @cached_property
     def _words(self) -> "_Words":
@@ -125,12 +145,11 @@ class _Words:
     """The words of a query, each weighted by its rarity in the store."""
 
     def __init__(self, space: Workspace, text: str, *, is_stored: bool) -> None:
-        parts = " ".join([text, *fts.camel_case_parts(text)])
-        by_stem = {_ENDING.sub("", word): word for word in content_words(parts)}
+        by_stem = _by_stem(text)
         total = records.approximate_count(space.store)
         counts = fts.estimate_matches(space.store, by_stem.values(), total)
         self._counts = {word: count - is_stored for word, count in counts.items()}
-        shares = {stem: max(self._counts[word], 1) / (total + _PRIOR_RECORDS) for stem, word in by_stem.items()}
+        shares = {stem: max(self._counts[word], 1) / max(total, _MIN_RECORDS) for stem, word in by_stem.items()}
         self._weights = {stem: min(math.log(share, _RARE_SHARE), 1) for stem, share in shares.items()}
         # Looking up each inflection is much faster than stemming every word of every candidate.
         forms = (stem + ending for stem in by_stem for ending in _ENDINGS)
@@ -148,20 +167,38 @@ class _Words:
 
     def score(self, text: str) -> float:
         """Return the evidence of a text's words, from 0 to 1."""
-        words = fts.tokens(" ".join([text, *fts.camel_case_parts(text)]))
+        words = _tokens(text)
         half_count = _SATURATION * min(len(words), _WINDOW) / _USUAL_LENGTH
         best = 0.0
         for start in range(0, max(len(words) - _WINDOW // 2, 1), _WINDOW // 2):
             counts = Counter(filter(None, map(self._stems.get, words[start : start + _WINDOW])))
             best = max(best, sum(self._weights[stem] * count / (count + half_count) for stem, count in counts.items()))
-        evidence = best * (1 + _SATURATION) / math.sqrt(len(self._weights) + _SHORT_QUERY_DAMPING)
+        damping = min(max(len(words), _MIN_DAMPING), _MAX_DAMPING)
+        evidence = best * (1 + _SATURATION) / math.sqrt(len(self._weights) + damping)
         return evidence / (evidence + 1)
+
+
+def has_every_word(text: str, query: str) -> bool:
+    """Return whether each word of a query, or its stem, begins some word of a text."""
+    words = f" {' '.join(_tokens(text))}"
+    return all(f" {stem}" in words for stem in _by_stem(query) or _tokens(query))
+
+
+def _by_stem(text: str) -> dict[str, str]:
+    """Return the words of a query that say something about its subject, by their stems."""
+    return {_ENDING.sub("", word): word for word in _tokens(text) if word not in _IGNORED_WORDS}
+
+
+@lru_cache(maxsize=100)
+def _tokens(text: str) -> list[str]:
+    return fts.tokens(" ".join([text, *fts.camel_case_parts(text)]))
 
 
 def _mixed(by_words: float, cosine: float | None) -> float:
     if cosine is None:
         cosine = _COSINE_PER_EVIDENCE * (by_words - _CHANCE_EVIDENCE)
-    return (1 - _MEANING_WEIGHT) * by_words + _MEANING_WEIGHT * max(cosine, 0)
+    mixed = (1 - _MEANING_WEIGHT) * by_words + _MEANING_WEIGHT * max(cosine, 0)
+    return max(mixed, cosine - _PARAPHRASE_DISCOUNT)
 
 
 def _text(record: StoredRecord) -> str:

@@ -9,10 +9,10 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import documents
 from contextui.model.filters import MAX_TERMS, Query
-from contextui.model.items import SPREAD, Item
+from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote
 from contextui.model.vocabulary import SEARCH_MODES, choose
-from contextui.recall import look_alikes, semantic_search, word_search
+from contextui.recall import look_alikes, relevance, semantic_search, word_search
 from contextui.recall.semantic_search import SemanticMatches
 from contextui.recall.word_search import WordMatches
 from contextui.store import records, search_queries
@@ -36,6 +36,8 @@ _EXACT_BONUS = 1
 
 _MAX_NEWER_NOTES = 2
 """At most this many newer look-alikes are put before one hit."""
+_CLOSE = 0.25
+"""A hit is weak if it is less relevant than this, and lacks one of the query's words."""
 
 _EXCERPT_LENGTH = 160
 _EXCERPT_LEAD_IN = 40
@@ -56,6 +58,8 @@ class Hit:
     item: Item = field(metadata=SPREAD)
     score: float
     """Higher is better. A close match is near 0.7, and a record named by its id is over 1."""
+    weak: bool
+    """Whether it is probably not what was asked for, although nothing matched better."""
     passage: str
     """The part of the record's text that matches best, or an empty string."""
     replaces: list[str] = field(default_factory=list)
@@ -78,8 +82,39 @@ class Results(NamedTuple):
 
     @property
     def best_uids(self) -> list[str]:
-        """The uids of the first few hits, which the usage statistics count as read."""
-        return [hit.item.uid for hit in self.hits[:_HITS_COUNTED_AS_READ]]
+        """The uids of the first few hits that are not weak, which the usage statistics count as read."""
+        return [hit.item.uid for hit in self.hits[:_HITS_COUNTED_AS_READ] if not hit.weak]
+
+
+class _Judge:
+    """Tells weak hits from close ones. A hit's own score cannot, since it is relative to the best hit's."""
+
+    def __init__(
+        self, space: Workspace, texts: list[str], by_words: WordMatches, by_meaning: SemanticMatches | None
+    ) -> None:
+        self._space, self._exact, self._typed = space, by_words.exact, " ".join(texts)
+        self._corrected = " ".join(by_words.words) or self._typed
+        self._query = relevance.Query(space, self._corrected, load_model=False)
+        self._by_meaning = by_meaning
+
+    def is_weak(self, item: Item, replaced_ids: list[str]) -> bool:
+        """Return whether neither a hit nor a superseded note that it stands in for is close to the query."""
+        replaced = records.uids_with(self._space.store, "handle", replaced_ids) if replaced_ids else []
+        return not any(map(self._is_close, [item, *loading.load_all(self._space, Item, replaced)]))
+
+    def _is_close(self, item: Item) -> bool:
+        if not self._typed or item.uid in self._exact:
+            return True
+        cosine = None
+        if (found := self._by_meaning) and found.close_cosine and item.uid in found.similarities:
+            cosine = found.similarities[item.uid].text_cosine
+            if cosine >= found.close_cosine:
+                return True
+        name = item.key or "" if isinstance(item, Note) else item.title
+        text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
+        return self._query.score_text(text, cosine) >= _CLOSE or any(
+            relevance.has_every_word(text, query) for query in {self._typed, self._corrected}
+        )
 
 
 def search(
@@ -121,10 +156,12 @@ def search(
         scores |= semantic_search.rerank(space, opening if texts else None, scores, by_meaning)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     newer = _put_newer_notes_first(space, scope, ranked, scores, compare=compare)
+    judge = _Judge(space, texts, by_words, by_meaning)
     hits = [
         Hit(
             item,
             round(scores[item.uid], 4),
+            judge.is_weak(item, replaced.get(item.uid, [])),
             _excerpt_with_words(item, by_words.words) or _excerpt_by_meaning(space, item, by_meaning),
             replaced.get(item.uid, []),
             _other_project_name(space, item),
@@ -132,6 +169,8 @@ def search(
         )
         for item in loading.load_all(space, Item, ranked[offset : None if limit is None else offset + limit])
     ]
+    if hits and not offset and all(hit.weak for hit in hits):
+        space.notices.add("Nothing is close; these are only weak matches.")
     return Results(hits, len(scores), by_words.words, "words" if by_meaning is None else mode)
 
 

@@ -10,7 +10,6 @@ from contextui.errors import StoreError
 from contextui.model.records import StoredRecord
 from contextui.recall import models
 from contextui.recall.vector_index import VectorIndex, embed_query, passages
-from contextui.store import fts
 
 if TYPE_CHECKING:
     from contextui.recall.embedders import Embedder, Vectors
@@ -20,12 +19,6 @@ _MAX_NEW_PASSAGES = 3
 """Of a record that the index lacks, this many passages are embedded."""
 _ATTEMPT_WEIGHT = 0.5
 """The share of a note's cosine that comes from the failed attempt which it records, if there is one."""
-_WORDS_CHECKED = 30
-_MIN_KNOWN_LETTERS = 0.45
-"""The default model reads only English, and finds any two texts in another language alike.
-
-It is used for a text only if this share of the text's letters is in words that the model knows whole.
-"""
 
 
 class QueryVector:
@@ -72,18 +65,12 @@ class QueryVector:
 
 def query_vector(space: Workspace, model: models.Model, text: str, uid: str | None) -> QueryVector | None:
     """Start embedding a query, unless the index has a vector for `uid`. Return None if words must serve alone."""
-    if model.is_onnx and not _is_english(models.load(model), text):
+    if not models.can_read(model, text):
         return None
     try:
         return QueryVector(space, model, text, uid)
     except StoreError:  # The next search meets the same error, and reports it.
         return None
-
-
-def _is_english(embedder: "Embedder", text: str) -> bool:
-    words = [word for word in fts.tokens(text) if word.isalpha()][:_WORDS_CHECKED]
-    known = sum(len(word) for word in words if embedder.token_count(word) == 1)
-    return known >= _MIN_KNOWN_LETTERS * sum(map(len, words))
 
 
 @lru_cache(maxsize=500)

@@ -39,6 +39,8 @@ _MAX_PASSAGES_BEFORE_COMMAND = 200
 _BASE_THRESHOLD = 0.17
 _THRESHOLD_PER_TENFOLD = 0.05
 _MAX_THRESHOLD = 0.38
+_CLOSE_MARGIN = 0.09
+"""A record whose cosine exceeds the minimum by this much is a close match, and not a weak one."""
 _GIBBERISH_THRESHOLD = 0.55
 """The minimum cosine for a query with no real word. To a model, gibberish resembles the ids and hashes in records."""
 
@@ -81,6 +83,8 @@ class SemanticMatches(NamedTuple):
     """How similar each matching record is to the query, by uid."""
     unembedded: list[str]
     """The best matches by words that have no vector yet."""
+    close_cosine: float | None
+    """The cosine that makes a record close even if it shares no word. None if the model cannot read the query."""
 
 
 def prepare(
@@ -194,13 +198,16 @@ def _match(
         else:
             count = _NEAREST_PASSAGES * stored // len(allowed)
     nearest = index.nearest(pending.vector.result(), request.scope.projects(), count, also)
-    threshold = (
-        _default_threshold(space, pending, request.text, stored) if request.threshold is None else request.threshold
-    )
+    default = _default_threshold(space, pending, request.text, stored)
+    threshold = default if request.threshold is None else request.threshold
     kept = [uid for uid in nearest if uid in word_scores]
     if close := [uid for uid, found in nearest.items() if found.cosine >= threshold and uid not in word_scores]:
         kept += request.scope.among(close)
-    return SemanticMatches({uid: nearest[uid] for uid in kept}, [uid for uid in best_by_words if uid not in nearest])
+    return SemanticMatches(
+        {uid: nearest[uid] for uid in kept},
+        [uid for uid in best_by_words if uid not in nearest],
+        default + _CLOSE_MARGIN if models.can_read(pending.model, request.text) else None,
+    )
 
 
 def _default_threshold(space: Workspace, pending: PendingQuery, text: str, records_stored: int) -> float:

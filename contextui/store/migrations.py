@@ -12,7 +12,7 @@ from typing import Any
 
 from peewee import SchemaManager
 
-from contextui.store import replay
+from contextui.store import records, replay
 from contextui.store.models import IS_COMPARED, TABLES, Alias, BaseModel, Comparison, LookAlike, SetAside
 from contextui.store.sqlite import DIALECT, Connection
 
@@ -36,8 +36,9 @@ def upgrade_script(version: int) -> str:
 
 
 def finish_upgrade(store: Connection) -> None:
-    """Merge concurrent changes again, since the new format may merge them by other rules."""
+    """Merge concurrent changes and find dead ends again, since the new format may do so by other rules."""
     replay.remerge_concurrent(store)
+    records.find_dead_ends(store)
 
 
 def released_scripts() -> dict[int, str]:

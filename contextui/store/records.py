@@ -98,6 +98,13 @@ def write(store: Connection, record: StoredRecord, change: Fields) -> StoredReco
     return record
 
 
+def find_dead_ends(store: Connection) -> None:
+    """Fill in the `dead_end` column of the notes in which an earlier version found none."""
+    rows = store.run("SELECT n, body FROM record WHERE record = 'note' AND dead_end IS NULL AND body IS NOT NULL")
+    found = [(text, n) for n, body in rows if (text := _dead_end({"body": body}))]
+    store.run_many("UPDATE record SET dead_end = ? WHERE n = ?", found)
+
+
 def _columns(record: StoredRecord, change: Fields) -> Fields:
     """Return only the columns that the change affects, so that SQLite leaves the indexes of the others alone."""
     fields = record.fields
@@ -116,8 +123,12 @@ def _derived_columns(record: StoredRecord, change: Fields) -> Fields:
     if "body" in change and record.record == "note":
         row["digest"] = change["body"] and digest(change["body"])
     if ("body" in change or "what_failed" in change) and record.record == "note":
-        row["dead_end"] = markdown.dead_end(record.fields)[:_DEAD_END_LENGTH] or None
+        row["dead_end"] = _dead_end(record.fields)
     return row
+
+
+def _dead_end(note: Fields) -> str | None:
+    return markdown.dead_end(note)[:_DEAD_END_LENGTH] or None
 
 
 @lru_cache

@@ -6,6 +6,7 @@ from typing import Literal
 
 from contextui.store import conditions, fts
 from contextui.store.conditions import View
+from contextui.store.database import Store
 
 PoolName = Literal["notes", "lasting notes", "dead ends", "work"]
 
@@ -54,3 +55,8 @@ class Pool:
             f"ORDER BY {order} LIMIT ?",
             [operator.join(fts.phrase([word]) for word in words), *self._parameters, limit],
         )
+
+
+def has_dead_ends(store: Store, project: str) -> bool:
+    """Return whether any note of a project, current or not, records a dead end."""
+    return bool(store.run("SELECT 1 FROM record WHERE project = ? AND dead_end IS NOT NULL LIMIT 1", [project]))

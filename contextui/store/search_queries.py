@@ -1,4 +1,4 @@
-"""Queries that find related records: for search, the hints on saving, chains of causes and `why`.
+"""Queries that find related records: for search, chains of causes and `why`.
 
 Most are SQL text, because they read the word index, fix the join order or run once for each step of a walk.
 """
@@ -11,14 +11,12 @@ from peewee import SQL, NodeList, Select, Table
 
 from contextui.model.vocabulary import RECORDS
 from contextui.store import fts
-from contextui.store.conditions import Sql, View, all_of, any_of, contains, is_current_note, select_uids
+from contextui.store.conditions import Sql, all_of, any_of, contains, select_uids
 from contextui.store.database import Store
 from contextui.store.models import Record, each
 
 if TYPE_CHECKING:
     from contextui.store.filter_queries import Filter
-
-_DEAD_ENDS = "SELECT uid, handle, dead_end FROM record"
 
 _EACH = "(SELECT value FROM json_each(?))"
 
@@ -91,14 +89,6 @@ class SupersededNote(NamedTuple):
     successor: str
 
 
-class DeadEnd(NamedTuple):
-    """A note's account of an approach that was tried and failed."""
-
-    uid: str
-    handle: str
-    text: str
-
-
 def project_uids(store: Store) -> list[str]:
     return store.column("SELECT uid FROM record WHERE record = 'project'")
 
@@ -110,38 +100,6 @@ def superseded_notes(store: Store) -> list[SupersededNote]:
         "WHERE superseded_by IS NOT NULL AND deleted_at IS NULL"
     )
     return list(map(SupersededNote._make, rows))
-
-
-def current_notes(view: View, hidden: Collection[int], uids: Collection[str]) -> list[str]:
-    """Return the uids of the given records that are current notes of the project."""
-    return _meeting(view.store, uids, is_current_note(view, hidden))
-
-
-def best_rows_with_any(store: Store, words: Iterable[str], limit: int) -> list[int]:
-    """Return the row numbers of the records that best match any of the words."""
-    query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rank LIMIT ?"
-    return store.column(query, [" OR ".join(fts.phrase([word]) for word in words), limit])
-
-
-def newest_rows_with_all(store: Store, words: Iterable[str], limit: int) -> list[int]:
-    """Return the row numbers of the newest records that have all of the words."""
-    query = "SELECT rowid FROM stems WHERE stems MATCH ? ORDER BY rowid DESC LIMIT ?"
-    return store.column(query, [" AND ".join(fts.phrase([word]) for word in words), limit])
-
-
-def newest_dead_ends(store: Store, project: str, limit: int) -> list[DeadEnd]:
-    rows = store.run(
-        f"{_DEAD_ENDS} INDEXED BY record_dead_ends WHERE project = ? AND dead_end IS NOT NULL AND deleted_at IS NULL "
-        "ORDER BY touched_at DESC LIMIT ?",
-        [project, limit],
-    )
-    return list(map(DeadEnd._make, rows))
-
-
-def dead_ends_among(store: Store, uids: Iterable[str]) -> list[DeadEnd]:
-    """Return the dead ends (failed approaches) that these notes record, in the order given."""
-    query = f"{_DEAD_ENDS} WHERE uid = ? AND dead_end IS NOT NULL"
-    return [DeadEnd._make(row) for uid in uids for row in store.run(query, [uid])]
 
 
 def _meeting(store: Store, uids: Collection[str], condition: Sql) -> list[str]:

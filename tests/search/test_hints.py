@@ -1,7 +1,10 @@
 import pytest
 
+from contextui import markdown
 from contextui.actions import search
 from contextui.recall import models
+
+POLLING = "Polling the carrier API every minute. " + "It ran into the rate limit. " * 15 + "So we were banned."
 
 
 def hints(memory, body, **options):
@@ -16,10 +19,18 @@ def test_repeats_make_one_note_and_a_paraphrase_is_pointed_out(memory):
         words = (word.upper() if number >> index & 1 else word for index, word in enumerate(sentence.split()))
         memory.save((" " * (1 + number % 3)).join(words))
     (first,) = memory.notes()
-    assert hints(memory, "After fifteen minutes an access token expires") == (
-        f"This is much like [{first.id}] “{sentence}”; supersede it?"
-    )
+    told = hints(memory, "After fifteen minutes an access token expires")
+    assert told.startswith(f"This may repeat or reverse [{first.id}] “{sentence}” (just now).")
     assert hints(memory, "Refresh tokens are kept in a cookie") == ""
+
+
+def test_a_save_names_at_most_three_notes_and_its_one_command_supersedes_them(cli):
+    for count in ("two", "four", "five", "six"):
+        cli.text("save", f"Webhook deliveries are retried {count} times")
+    told = cli.run("save", "Webhook deliveries are retried three times").err
+    assert cli("list")["total"] == 5
+    cli(told.split("`")[1].removeprefix("contextui "))
+    assert [note["body"].split()[-2] for note in cli("list")["items"]] == ["three", "two"]
 
 
 def test_with_the_model_in_memory_other_words_are_recognised(memory, model):
@@ -27,23 +38,36 @@ def test_with_the_model_in_memory_other_words_are_recognised(memory, model):
     tried = memory.save("Webhooks get lost", what_failed="Asking the API for new events every minute, which hit 429")
     search.embed(memory.space)
     assert models.loaded(models.required(memory.settings))
-    assert f"much like [{first.id}]" in hints(memory, "The access token expires after fifteen minutes")
-    assert f"tried and failed: [{tried.id}]" in hints(memory, "Fetch recent events from the API on a timer")
+    assert f"reverse [{first.id}]" in hints(memory, "The access token expires after fifteen minutes")
+    assert f"dead end: [{tried.id}]" in hints(memory, "Fetch recent events from the API on a timer")
     assert hints(memory, "Thumbnails are 200 pixels wide") == ""
 
 
 @pytest.mark.parametrize(
-    "recorded", [{"what_failed": "polling, hits 429"}, {"body": "Hooks\n\nRejected: polling, hits 429"}]
+    "recorded",
+    [
+        {"what_failed": "polling, hits 429"},
+        {"body": "Hooks\n\nRejected: polling, hits 429"},
+        {"body": "Hooks\n\nRejected alternatives: polling, hits 429"},
+    ],
 )
 def test_proposing_a_dead_end_is_answered_with_it(memory, recorded):
     note = memory.save(**{"body": "Use webhooks", **recorded})
-    assert hints(memory, "Poll Stripe for events") == f"This was tried and failed: [{note.id}] “polling, hits 429”."
-    assert hints(memory, "Queue the events", what_failed="Polling") == ""
+    told = hints(memory, "Poll for events")
+    assert f"dead end: [{note.id}]" in told and told.endswith("“polling, hits 429”")
+    assert hints(memory, "Queue the messages", what_failed="Polling") == ""
 
 
-def test_a_dead_end_is_matched_by_what_was_tried_not_by_how_it_failed(memory):
-    note = memory.save("Use carrier webhooks", what_failed="Polling the carrier API hits 429")
-    assert f"[{note.id}]" in hints(memory, "Let's poll the carrier API for tracking")
+def test_the_note_that_warns_against_an_idea_is_not_offered_for_superseding(memory):
+    note = memory.save("Carrier tracking comes from webhooks", what_failed=POLLING)
+    told = hints(memory, "Carrier tracking comes from polling the carrier API")
+    assert f"[{note.id}]" in told and POLLING in told and "supersede" not in told
+
+
+def test_a_note_that_keeps_the_dead_end_may_replace_the_one_that_has_it(memory):
+    note = memory.save("Carrier tracking comes from webhooks", what_failed=POLLING)
+    told = hints(memory, "Carrier tracking comes from signed webhooks", what_failed="Polling the carrier API")
+    assert f"supersede {note.id}" in told
 
 
 def test_what_is_superseded_deleted_or_turned_off_gives_no_hint(memory):
@@ -53,3 +77,38 @@ def test_what_is_superseded_deleted_or_turned_off_gives_no_hint(memory):
     assert hints(memory, "Poll Stripe") == ""
     memory.settings.set("hints", "false")
     assert hints(memory, "Sessions are cached in Redis for a week") == ""
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [["issue", "create", "Poll the carrier API for tracking"]],
+        [["issue", "create", "Show parcels sooner", "--description", "Poll the carrier API once a minute."]],
+        [["plan", "create", "Shipping", "--body", "- Print labels\n- Poll the carrier API for tracking"]],
+        [["issue", "create", "Poll the carrier API for tracking"], ["issue", "next"]],
+        [["issue", "create", "Poll the carrier API for tracking"], ["claim", "Poll the carrier API for tracking"]],
+        [["claim", "polling the carrier API"]],
+    ],
+)
+def test_a_dead_end_comes_up_before_the_work_with_its_whole_reason(cli, commands):
+    note = cli("save", "Use webhooks", "--failed", POLLING)
+    told = [cli.run(*command).err for command in commands][-1]
+    assert f"may repeat a dead end: [{note['id']}]" in told and POLLING in told
+
+
+def test_other_work_and_finished_work_get_no_warning(cli):
+    cli("save", "Use webhooks", "--failed", POLLING)
+    assert cli.run("issue", "create", "Print shipping labels in colour").err == ""
+    assert "dead end" not in cli.run("plan", "create", "Shipping", "--body", "- [x] Poll the carrier API").err
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Use Postgres.\n\nRejected alternatives:\n- Redis. It loses data.\n- Mongo",
+        "Use Postgres.\n\n**Alternatives considered:**\n\n1. Redis. It loses data.\n2. Mongo",
+        "Use Postgres.\n\n## Rejected options\n\n* Redis. It loses data.\n* Mongo\n\n## Next\n\nMigrate",
+    ],
+)
+def test_each_rejected_alternative_is_an_attempt(body):
+    assert markdown.failed_attempts({"body": body}) == ["Redis.", "Mongo"]

@@ -130,7 +130,7 @@ def test_a_real_word_is_not_taken_for_a_typo(shop):
 def test_a_command_first_makes_the_vectors_of_a_small_store(shop, repo):
     save_all(shop, (f"Zebrawood sample {n}" for n in range(40)))
     reply = run(repo, "search", "authentication")
-    assert reply["items"][0]["title"] == SIGN_IN and "notices" not in reply
+    assert reply["items"][0]["title"] == SIGN_IN and "only by words" not in str(reply.get("notices"))
 
 
 def test_a_purge_erases_the_vectors(shop):
@@ -181,7 +181,7 @@ async def test_the_server_searches_by_meaning_and_indexes_by_itself(shop, repo):
             time.sleep(0.05)
         assert index_of(shop).file.count() == 5
         assert "The cat sleeps" in await agent("search", query="kitten napping", threshold="0.3", mode="meaning")
-        assert "much like" in await agent("save", body="A cat is asleep on the couch")
+        assert "may repeat" in await agent("save", body="A cat is asleep on the couch")
 
 
 def test_a_save_never_loads_the_model(shop, repo):

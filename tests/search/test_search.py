@@ -172,3 +172,18 @@ def test_an_edit_does_not_drop_the_entry_from_the_index(memory):
     assert (matching(), found(memory, "timber")) == ({"teak"}, [])
     memory.undo()
     assert (matching(), found(memory, "teak")) == ({"zebrawood"}, [])
+
+
+def test_weak_hits_are_marked_and_a_search_says_when_nothing_is_close(cli):
+    cli("save", "Webhook deliveries are retried five times, with a growing delay, and then the customer gets a mail")
+    assert cli.each("weak", "search", "webhook retries") == cli.each("weak", "search", "webh") == [False]
+    assert "notices" not in cli("search", "webhook retries")
+    query = "which font and colour does the customer logo on printed labels have"
+    assert cli.each("weak", "search", query) == [True]
+    code, out, err = cli.run("search", query)
+    assert code == 0 and "(weak)" in out and "Nothing is close" in err
+
+
+def test_a_successor_is_not_weak_if_the_note_that_it_replaces_is_close(memory):
+    memory.save("Events arrive by webhook", supersedes=[memory.save("We poll Stripe each minute").id])
+    assert [(hit.item.body, hit.weak) for hit in memory.search("poll stripe")] == [("Events arrive by webhook", False)]

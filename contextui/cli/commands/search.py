@@ -58,8 +58,9 @@ def _hit_row(hit: Hit) -> list[Line]:
     project = Span(f"{hit.project}:", "magenta") if hit.project else None
     ended = dim(f"({state})") if state in ("closed", "completed", "cancelled", "archived") else None
     replaces = Span(f"(replaces {', '.join(hit.replaces)})", "yellow") if hit.replaces else None
+    weak = dim("(weak)") if hit.weak else None
     outdated = Span(f"(may be outdated by {hit.outdated_by})", "yellow") if hit.outdated_by else None
-    return [line(handle(item.id)), line(kind), joined([project, ended, replaces, outdated, rows.named(item)])]
+    return [line(handle(item.id)), line(kind), joined([weak, project, ended, replaces, outdated, rows.named(item)])]
 
 
 def _highlighted(passage: str, words: list[str]) -> Line:

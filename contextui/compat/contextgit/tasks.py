@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
 from contextui.actions import plans, records
-from contextui.actions.claims import releasing, through_remote
+from contextui.actions.claims import releasing, through_remote, warn_about
 from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.compat.formatting import line
@@ -156,6 +156,7 @@ def assign(
 ) -> Claim:
     with space.delegate_to(_acting_as(space, actor)) as holder:
         made = through_remote(holder, lambda: _claim_about(holder, what, ttl, thread=thread))
+    warn_about(space, [made])
     return claims.listing(space, made.subject)[0]
 
 

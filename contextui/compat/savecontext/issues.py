@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from contextui.actions import records
-from contextui.actions.issues import create_batch
+from contextui.actions.issues import create_batch, create_issue
 from contextui.actions.plans import tree
 from contextui.actions.workspace import Workspace
 from contextui.compat.savecontext import mapping, projects
@@ -135,7 +135,7 @@ def _links_between(issue: Issue, other: Issue) -> list[str]:
 
 
 def _create(space: Workspace, **given: Any) -> Done:
-    made = issues.create_issue(space, **_values(given), parent=given.get("parentId"), plan=given.get("planId"))
+    made = create_issue(space, **_values(given), parent=given.get("parentId"), plan=given.get("planId"))
     return Done(f"Created {made.id}.", mapping.issue(made))
 
 

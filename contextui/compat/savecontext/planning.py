@@ -5,6 +5,7 @@ from typing import Any
 
 from contextui.actions import issues, records
 from contextui.actions.claims import claim, release, through_remote
+from contextui.actions.hints import warn_of_dead_ends
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
@@ -118,6 +119,7 @@ def _release(space: Workspace, issue_ids: list[str]) -> Done:
 def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels: Sequence[str] = ()) -> Done:
     filter = _priority_and_label_filter(priority_min, labels)
     taken = through_remote(space, lambda: claim_ready(space, count, filter))
+    warn_of_dead_ends(space, [issue.uid for issue in taken])
     data = {"issues": [*map(mapping.issue, taken)], "claimed_count": len(taken), "your_agent_id": space.actor.name}
     return Done(f"Claimed {counted(len(taken), 'issue')}.", data)
 
@@ -143,6 +145,7 @@ def _create_plan(
         plan = plans.create_plan(
             there, title, content, success_criteria=successCriteria, status=status, with_steps=False
         )
+        warn_of_dead_ends(there, [plan.uid])
         return Done(f"Created {plan.id}.", {"plan": _plan_row(there, plan)})
 
 

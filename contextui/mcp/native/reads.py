@@ -103,8 +103,9 @@ def _hit(space: Workspace, hit: search.Hit) -> str:
     replaces = f" It replaces {markdown.short(', '.join(hit.replaces))}, which matched." if hit.replaces else ""
     passage = f"\n  {markdown.short(hit.passage, 200)}" if hit.passage and hit.item.title not in hit.passage else ""
     project = f" In project {markdown.short(hit.project)}." if hit.project else ""
+    weak = " Weak match." if hit.weak else ""
     outdated = f" It may be outdated by [{hit.outdated_by}]." if hit.outdated_by else ""
-    return markdown.row(space, hit.item) + project + replaces + outdated + passage
+    return markdown.row(space, hit.item) + weak + project + replaces + outdated + passage
 
 
 BRIEF = Tool(

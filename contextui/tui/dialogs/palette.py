@@ -144,7 +144,8 @@ def _result_options(results: Results, chosen: Chosen) -> list[Option]:
 
 
 def _hit_options(hit: Hit, chosen: Chosen) -> list[Option]:
-    remarks = [f"in {hit.project}"] if hit.project else []
+    remarks = ["weak match"] if hit.weak else []
+    remarks += [f"in {hit.project}"] if hit.project else []
     remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
     remarks += [f"may be outdated by {hit.outdated_by}"] if hit.outdated_by else []
     remarks += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []
