@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import ago, local_time, parse_moment, to_datetime
-from contextui.core import branches
+from contextui.core import branches, loading
 from contextui.core.time_travel import PastWorkspace, Point
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import worktree
-from contextui.model.items import INTERNAL, Issue, Plan, Thread
+from contextui.model.items import INTERNAL, Issue, Item, Plan, Thread
+from contextui.model.records import StoredNote
 from contextui.recall import briefing_candidates
 from contextui.recall.briefing_candidates import (
     ANSWERS,
@@ -44,8 +45,10 @@ _MIN_STEP_SCORE = 68
 """Work with a lower score is seldom shown, so the notes behind it are not looked for."""
 _MAX_RUNNERS_UP = 200
 _MAX_TASK_LENGTH = 2000
-_RELEVANT_WORK_WEIGHT = 0.8
-"""The score of an issue, thread or plan that matches the task is multiplied by this, so that notes come first."""
+_MAX_RELEVANT_NOTES, _MAX_RELEVANT_WORK = 5, 3
+_RELEVANT_NOTE, _RELEVANT_WORK, _RELEVANT_FINISHED_WORK = 0.28, 0.36, 0.48
+"""The least relevance to the task. Finished work needs the most, since there is so much of it to match by chance."""
+_FINISHED = ("closed", "completed")
 
 _MAX_NAMED_FILES = 4
 _GIT_TIMEOUT_SECONDS = 2
@@ -113,7 +116,7 @@ def compose(
     candidates, totals, set_aside = _gather(space, notes, start, limit)
     has_task = bool(task and task.strip())
     if task and has_task:
-        candidates += _relevant_to(space, notes, task, limit, load_model=load_model)
+        candidates += _relevant_to(space, notes, task, load_model=load_model)
     if half_life is not None:
         candidates = _decayed_by_age(space, candidates, half_life)
     # A match for the task comes first, so that it is neither squeezed out nor shown in another section.
@@ -164,28 +167,30 @@ def _gather(
     return candidates, totals, set_aside
 
 
-def _relevant_to(
-    space: Workspace, notes: NoteCandidates, task: str, limit: int, *, load_model: bool
-) -> Iterator[Candidate]:
-    """Yield lines for the best results of a search for the task."""
-    from contextui.recall.search import search
+def _relevant_to(space: Workspace, notes: NoteCandidates, task: str, *, load_model: bool) -> Iterator[Candidate]:
+    """Yield lines for the records that the task names by id, and for those that clearly bear on it."""
+    from contextui.recall.relevance import Query
+    from contextui.recall.word_search import named_by_id
 
-    words = re.sub(r'["]|(?<!\S)-+|(?<=\w):', " ", task[:_MAX_TASK_LENGTH])  # A task is prose, and has no filters.
-    mode = "hybrid"
-    if isinstance(space, PastWorkspace):  # The vectors are those of the present texts.
+    if is_past := isinstance(space, PastWorkspace):  # The vectors are those of the present texts.
         space.store.index_words()
-        mode = "words"
-    hits = search(space, words, limit=2 * limit, mode=mode, load_model=load_model).hits
-    eligible = notes.among([hit.item.uid for hit in hits])
-    hits = [hit for hit in hits if hit.item.uid in eligible or isinstance(hit.item, Issue | Thread | Plan)]
-    best = max((hit.score for hit in hits), default=0)
-    for rank, hit in enumerate(hits[:limit]):
-        score = RELEVANT.score(rank) * (hit.score / best if best else 1) ** 0.5
-        if isinstance(hit.item, Issue | Thread | Plan):
-            yield from _relevant_work(hit.item, score * _RELEVANT_WORK_WEIGHT)
-        else:
-            note = eligible[hit.item.uid]
-            yield from notes.with_newer(note, notes.candidate(note, RELEVANT, score))
+    query = Query(space, task, load_model=False if is_past else load_model or None)
+    ids = named_by_id(space, re.findall(r"\w(?:[\w.-]*\w)?", task[:_MAX_TASK_LENGTH]))
+    named = [one for one in records.where(space.store, "uid", *ids) if one.live and one.project == space.project]
+    close = [match.record for match in query.best("notes", _RELEVANT_NOTE, 3 * _MAX_RELEVANT_NOTES)]
+    matches = [note for note in StoredNote.among(close) if notes.is_lasting(note)][:_MAX_RELEVANT_NOTES]
+    work = [
+        record
+        for record, score in query.best("work", _RELEVANT_WORK, 3 * _MAX_RELEVANT_WORK)
+        if score >= _RELEVANT_FINISHED_WORK or record.status not in _FINISHED
+    ]
+    found = [*named, *matches, *work[:_MAX_RELEVANT_WORK]]
+    eligible = notes.among([record.uid for record in found])
+    for rank, record in enumerate(found):
+        if note := eligible.get(record.uid):
+            yield from notes.with_newer(note, notes.candidate(note, RELEVANT, RELEVANT.score(rank)))
+        elif isinstance(item := loading.load(space, Item, record.uid), Issue | Thread | Plan):
+            yield from _relevant_work(item, RELEVANT.score(rank))
 
 
 def _relevant_work(item: Issue | Thread | Plan, score: float) -> Iterator[Candidate]:
@@ -198,7 +203,9 @@ def _relevant_work(item: Issue | Thread | Plan, score: float) -> Iterator[Candid
         return
     category = ISSUE if isinstance(item, Issue) else item.record
     text = f"{item.record.capitalize()}, {status}: {one_line(item.title, TITLE_LENGTH)}"
-    yield Candidate(RELEVANT, score, item.id, "closed" if status in ("closed", "completed") else category, text)
+    if outcome := item.close_reason if isinstance(item, Issue) else isinstance(item, Thread) and item.answer:
+        text += f" · {one_line(outcome, TITLE_LENGTH)}"
+    yield Candidate(RELEVANT, score, item.id, "closed" if status in _FINISHED else category, text)
 
 
 def _decayed_by_age(space: Workspace, candidates: list[Candidate], half_life: int) -> list[Candidate]:

@@ -271,11 +271,12 @@ class NoteCandidates:
         eligible = self._eligible.among([note.uid for some in notes.values() for note in some])
         step_of: dict[str, str] = {}
         for step, some in notes.items():
-            for note in [one for one in some if one.uid in eligible and self._is_lasting(one)][:_MAX_PER_STEP]:
+            for note in [one for one in some if one.uid in eligible and self.is_lasting(one)][:_MAX_PER_STEP]:
                 step_of.setdefault(note.uid, step)
         return step_of
 
-    def _is_lasting(self, note: StoredNote) -> bool:
+    def is_lasting(self, note: StoredNote) -> bool:
+        """Return whether a note is knowledge rather than chatter. Call it after `candidates`."""
         appraisal = self._appraisals.get(note.uid)
         is_passing = note.kind in ("progress", "scratch") and not note.what_failed
         return not (is_passing or (appraisal and appraisal.is_routine))

@@ -92,7 +92,7 @@ def _repeated_attempts(query: Query) -> list[StoredRecord]:
 
 def _is_attempt_repeated(query: Query, note: StoredRecord) -> bool:
     """Return whether a query is about what a note tried, and not only about the same subject."""
-    return any(query.score_text(attempt) >= REPEATED_DEAD_END for attempt in markdown.failed_attempts(note.fields))
+    return any(query.score_attempt(attempt) >= REPEATED_DEAD_END for attempt in markdown.failed_attempts(note.fields))
 
 
 def _warns_against(space: Workspace, old: StoredRecord, new: StoredNote) -> bool:

@@ -53,9 +53,10 @@ _RARE_SHARE = 0.01
 """A word that at most this share of the records has gets the full weight."""
 _MIN_RECORDS = 130
 """A smaller store is taken to have this many records, since a few records say little about what is rare."""
-_MIN_DAMPING, _MAX_DAMPING = 6, 20
-"""The text's length, within these limits, is added to the query's. One word of two is then strong evidence only in a
-text that has few others."""
+_DAMPING = 20
+"""Added to a query's number of words, so that one shared word of two is not strong evidence."""
+_MIN_DAMPING = 6
+"""The damping falls to this as a text has nearly all of the query's words, and for a very short failed attempt."""
 
 _COMMON_WORDS = """
     again all also always any because both cannot doesn don each either else even ever every get gets got here if
@@ -124,17 +125,20 @@ class Query:
                     cosines[record.uid] = self._vector.cosine(record, cosines.get(record.uid))
         return [match for match in ranked() if match.score >= threshold]
 
-    def score_text(self, text: str, cosine: float | None = None) -> float:
-        """Return the relevance of a text, such as one sentence of a note. Pass its cosine if that is known."""
-        if cosine is None and self._vector:
-            cosine = self._vector.text_cosine(text)
+    def score_text(self, text: str, cosine: float | None) -> float:
+        """Return the relevance of a text whose cosine with the query the caller knows, or cannot know."""
         return _mixed(self._words.score(text), cosine)
+
+    def score_attempt(self, attempt: str) -> float:
+        """Return the relevance of one of a note's failed attempts, without the rest of the note."""
+        cosine = self._vector.text_cosine(attempt) if self._vector else None
+        return _mixed(self._words.score(attempt, is_attempt=True), cosine)
 
     def _evidence(self, record: StoredRecord) -> float:
         """Return the evidence of a record's words. A failed attempt also counts alone, since a long note dilutes it."""
         whole = self._words.score(" ".join([_text(record), *record.members("cites")]))
         attempts = markdown.failed_attempts(record.fields) if isinstance(record, StoredNote) else []
-        return max([whole, *map(self._words.score, attempts)])
+        return max([whole, *(self._words.score(attempt, is_attempt=True) for attempt in attempts)])
 
     @cached_property
     def _words(self) -> "_Words":
@@ -150,7 +154,7 @@ class _Words:
         counts = fts.estimate_matches(space.store, by_stem.values(), total)
         self._counts = {word: count - is_stored for word, count in counts.items()}
         shares = {stem: max(self._counts[word], 1) / max(total, _MIN_RECORDS) for stem, word in by_stem.items()}
-        self._weights = {stem: min(math.log(share, _RARE_SHARE), 1) for stem, share in shares.items()}
+        self._weights = {stem: min(math.log(min(share, 1), _RARE_SHARE), 1) for stem, share in shares.items()}
         # Looking up each inflection is much faster than stemming every word of every candidate.
         forms = (stem + ending for stem in by_stem for ending in _ENDINGS)
         self._stems = {form: stem for form in forms if (stem := _ENDING.sub("", form)) in by_stem}
@@ -165,16 +169,18 @@ class _Words:
                 rare.append(word)
         return pool.matching(rare, by_rarity, limit) if by_rarity else []
 
-    def score(self, text: str) -> float:
+    def score(self, text: str, *, is_attempt: bool = False) -> float:
         """Return the evidence of a text's words, from 0 to 1."""
         words = _tokens(text)
         half_count = _SATURATION * min(len(words), _WINDOW) / _USUAL_LENGTH
-        best = 0.0
+        usual_damping = min(max(len(words), _MIN_DAMPING), _DAMPING) if is_attempt else _DAMPING
+        evidence = 0.0
         for start in range(0, max(len(words) - _WINDOW // 2, 1), _WINDOW // 2):
             counts = Counter(filter(None, map(self._stems.get, words[start : start + _WINDOW])))
-            best = max(best, sum(self._weights[stem] * count / (count + half_count) for stem, count in counts.items()))
-        damping = min(max(len(words), _MIN_DAMPING), _MAX_DAMPING)
-        evidence = best * (1 + _SATURATION) / math.sqrt(len(self._weights) + damping)
+            total = sum(self._weights[stem] * count / (count + half_count) for stem, count in counts.items())
+            coverage = sum(map(self._weights.__getitem__, counts)) / (sum(self._weights.values()) or 1)
+            damping = usual_damping - (usual_damping - _MIN_DAMPING) * coverage**3
+            evidence = max(evidence, total * (1 + _SATURATION) / math.sqrt(len(self._weights) + damping))
         return evidence / (evidence + 1)
 
 

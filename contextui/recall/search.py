@@ -97,12 +97,12 @@ class _Judge:
         self._query = relevance.Query(space, self._corrected, load_model=False)
         self._by_meaning = by_meaning
 
-    def is_weak(self, item: Item, replaced_ids: list[str]) -> bool:
-        """Return whether neither a hit nor a superseded note that it stands in for is close to the query."""
+    def is_close(self, item: Item, replaced_ids: list[str]) -> bool:
+        """Return whether a hit, or a superseded note that it stands in for, is close to the query."""
         replaced = records.uids_with(self._space.store, "handle", replaced_ids) if replaced_ids else []
-        return not any(map(self._is_close, [item, *loading.load_all(self._space, Item, replaced)]))
+        return any(map(self._is_close_itself, [item, *loading.load_all(self._space, Item, replaced)]))
 
-    def _is_close(self, item: Item) -> bool:
+    def _is_close_itself(self, item: Item) -> bool:
         if not self._typed or item.uid in self._exact:
             return True
         cosine = None
@@ -156,20 +156,23 @@ def search(
         scores |= semantic_search.rerank(space, opening if texts else None, scores, by_meaning)
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     newer = _put_newer_notes_first(space, scope, ranked, scores, compare=compare)
+    items = loading.load_all(space, Item, ranked[offset : None if limit is None else offset + limit])
     judge = _Judge(space, texts, by_words, by_meaning)
+    close = {item.uid for item in items if judge.is_close(item, replaced.get(item.uid, []))}
+    close |= {newer[uid].uid for uid in close if uid in newer}
     hits = [
         Hit(
             item,
             round(scores[item.uid], 4),
-            judge.is_weak(item, replaced.get(item.uid, [])),
+            item.uid not in close,
             _excerpt_with_words(item, by_words.words) or _excerpt_by_meaning(space, item, by_meaning),
             replaced.get(item.uid, []),
             _other_project_name(space, item),
             newer[item.uid].handle if item.uid in newer else None,
         )
-        for item in loading.load_all(space, Item, ranked[offset : None if limit is None else offset + limit])
+        for item in items
     ]
-    if hits and not offset and all(hit.weak for hit in hits):
+    if hits and not offset and not close:
         space.notices.add("Nothing is close; these are only weak matches.")
     return Results(hits, len(scores), by_words.words, "words" if by_meaning is None else mode)
 

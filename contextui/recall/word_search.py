@@ -64,7 +64,7 @@ def match(space: Workspace, texts: list[str], scope: Scope, is_real_word: Callab
     scores = scope.word_scores(uncommon, _TITLE_WEIGHT) if uncommon else {}
     if len(scores) < _MIN_MATCHES and uncommon != phrases:
         scores = scope.word_scores(phrases, _TITLE_WEIGHT)
-    exact = scope.exact_matches(_named_by_id(space, texts), _literal_texts(texts, scores))
+    exact = scope.exact_matches(named_by_id(space, texts), _literal_texts(texts, scores))
     return WordMatches(scores, exact, list(dict.fromkeys(word for phrase in phrases for word in phrase)))
 
 
@@ -145,7 +145,7 @@ def _literal_texts(texts: list[str], matched: Collection[str]) -> dict[str, Coll
     return literal
 
 
-def _named_by_id(space: Workspace, texts: list[str]) -> list[str]:
+def named_by_id(space: Workspace, texts: list[str]) -> list[str]:
     """Return the uids of the records whose id is in the query. An issue's id may lack the project's prefix."""
     ids = list(texts)
     codes = [text for text in texts if re.fullmatch(r"[A-Za-z]\d\w+", text)]

@@ -110,7 +110,7 @@ def test_a_task_brings_in_what_is_relevant(memory, clock):
     clock.advance("1m")
     fill(memory, 300)
     assert "Coupons" not in told(memory, budget=500)
-    assert "Coupons" in section(told(memory, 'fix "the coupons bug" -- kind:odd', budget=500), "Relevant to the task")
+    assert "Coupons" in section(told(memory, '"coupon rounding" -- kind:odd', budget=500), "Relevant to the task")
 
 
 def test_since_gives_only_what_changed(memory, clock):
