@@ -182,7 +182,7 @@ class NoteCandidates:
         pairs = {
             old: new
             for old, new in found.items()
-            if {old, new.uid} <= eligible and self._is_lasting(new) and not self._are_in_series(old, new.uid)
+            if {old, new.uid} <= eligible and self.is_lasting(new) and not self._are_in_series(old, new.uid)
         }
         self._load({*pairs, *(note.uid for note in pairs.values())})
         self._newer |= pairs
@@ -194,7 +194,7 @@ class NoteCandidates:
     def _folded_into(self, newer: StoredNote) -> list[StoredNote]:
         """Return the older notes that a note's line names in place of their own lines."""
         olders = (self._notes[uid] for uid, note in self._newer.items() if note.uid == newer.uid)
-        folded = [note for note in olders if not note.pinned and note.priority >= NORMAL and self._is_lasting(note)]
+        folded = [note for note in olders if not note.pinned and note.priority >= NORMAL and self.is_lasting(note)]
         return sorted(folded, key=lambda note: -note.touched_at)[:_MAX_FOLDED]
 
     def _outdated(self, older: StoredNote) -> str:
