@@ -136,11 +136,7 @@ def _named(columns: list[str], row: Row) -> NamedRow:
 def _open(path: Path) -> sqlite.RawConnection | None:
     """Open a file, if necessary patching it with an empty store's header or schema pages. Returns None on failure."""
     for patch in _patches(path):
-        with path.open("rb+") as file:
-            for number, content in patch.items():
-                file.seek((number - 1) * _PAGE_BYTES)
-                file.write(content)
-            file.truncate(max(ceil(file.seek(0, 2) / _PAGE_BYTES), 1) * _PAGE_BYTES)
+        replaced = _overwrite(path, patch)
         connection = sqlite.RawConnection(str(path))
         with suppress(*_UNREADABLE):
             # With writable_schema, SQLite overlooks a file that is too short and a schema that it cannot fully read.
@@ -148,7 +144,21 @@ def _open(path: Path) -> sqlite.RawConnection | None:
             if ("change",) in connection.execute("SELECT name FROM sqlite_schema").fetchall():
                 return connection
         connection.close()
+        _overwrite(path, replaced)  # A patch for another layout lands on pages that hold data.
     return None
+
+
+def _overwrite(path: Path, pages: _PageContents) -> _PageContents:
+    """Write to the start of some pages, and return the bytes that were there."""
+    replaced = {}
+    with path.open("rb+") as file:
+        for number, content in pages.items():
+            file.seek(start := (number - 1) * _PAGE_BYTES)
+            replaced[number] = file.read(len(content)).ljust(len(content), b"\0")
+            file.seek(start)
+            file.write(content)
+        file.truncate(max(ceil(file.seek(0, 2) / _PAGE_BYTES), 1) * _PAGE_BYTES)
+    return replaced
 
 
 def _patches(path: Path) -> Iterator[_PageContents]:
@@ -160,7 +170,8 @@ def _patches(path: Path) -> Iterator[_PageContents]:
     # The first page lists the other schema pages. If it lists the same as an empty store's, they can be overwritten.
     for schema in sorted(schemas, key=lambda schema: schema[1][_FIRST_PAGE_CELLS] != own[_FIRST_PAGE_CELLS]):
         if schema[1][_FIRST_PAGE_HEADER] == own[_FIRST_PAGE_HEADER]:
-            yield {number: page for number, page in schema.items() if number > 1}
+            yield (others := {number: page for number, page in schema.items() if number > 1})
+            yield {1: schema[1][:_FILE_HEADER_BYTES], **others}
     for schema in schemas:
         yield {1: schema[1][:_FILE_HEADER_BYTES]}
         yield {1: schema[1]}
