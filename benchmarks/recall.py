@@ -1,17 +1,22 @@
 """Whether the right note comes up at the right moment, and none otherwise: on saving, on planning and for a task."""
 
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 from benchmarks.bench import Bench, contextui
+from benchmarks.corpus import write_lines
 from benchmarks.results import Result
 from contextui.actions import briefing, history, issues, notes
+from contextui.core.look_alikes import pairs
 from contextui.core.workspace import Workspace
+from contextui.recall import look_alikes
 from contextui.recall.vector_index import index_all
 
 _MOST_TOLD = 3
@@ -34,6 +39,12 @@ _ROWS = {
     "prompt": Row("task", "A task that a note concerns: found", 0.60, is_least=True),
     "unanswered": Row("task", "A task that no note concerns: wrong", 0.15, is_least=False),
 }
+_LOOK_ALIKE_ROWS = {
+    "reversal": Row("later", "Look-alikes: an unsettled reversal: found", 0.50, is_least=True),
+    "duplicate": Row("later", "Look-alikes: an unsettled duplicate: found", 0.65, is_least=True),
+    "distinct": Row("later", "Look-alikes: a distinct note: wrong", 0.05, is_least=False),
+    "base": Row("later", "Look-alikes: a valid note called outdated by another: wrong", 0.05, is_least=False),
+}
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -47,6 +58,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         for case, row in _ROWS.items():
             detail = f"by words alone {by_words[case]:.3f}"
             yield Result(row.label + suffix, with_model[case], row.target, "", detail, is_least=row.is_least)
+    yield from _look_alike_results(bench, folders)
 
 
 def filled_project(bench: Bench, folder: Path, *, with_tracker: bool = False) -> Workspace:
@@ -83,3 +95,35 @@ def _reply(space: Workspace, moment: str, text: str) -> str:
     reply = " ".join(space.notices.take())
     history.undo(space)
     return reply
+
+
+def _look_alike_results(bench: Bench, folders: list[Path]) -> Iterator[Result]:
+    """Add each set's later notes all at once, as a sync would, and see which first notes they are paired with."""
+    with_model, by_words = defaultdict(list), defaultdict(list)
+    for folder in folders:
+        lines = (folder / "cases.jsonl").read_text(encoding="utf-8").splitlines()
+        cases = [case for case in map(json.loads, lines) if case["case"] in _LOOK_ALIKE_ROWS]
+        later = write_lines(bench.scratch / "later.jsonl", ({"body": c["text"], "kind": "decision"} for c in cases))
+        space = filled_project(bench, folder)
+        saved = notes.save_from_file(space, str(later), with_notes=True).saved
+        index_all(space)
+        # Comparing by meaning replaces what words found, so words go first.
+        for outcomes, model in ((by_words, "none"), (with_model, os.environ["CONTEXTUI_MODEL"])):
+            with patch.dict(os.environ, CONTEXTUI_MODEL=model):
+                look_alikes.catch_up(space.fresh())
+            for case, outcome in _pairings(space, {one.note.uid: case for one, case in zip(saved, cases, strict=True)}):
+                outcomes[case].append(outcome)
+    for case, row in _LOOK_ALIKE_ROWS.items():
+        detail = f"by words alone {mean(by_words[case]):.3f}"
+        yield Result(row.label, mean(with_model[case]), row.target, "", detail, is_least=row.is_least)
+
+
+def _pairings(space: Workspace, cases: dict[str, dict[str, Any]]) -> Iterator[tuple[str, bool]]:
+    """Yield the row and outcome of each later note, which `cases` has by uid, and of each first note."""
+    keys = {note.uid: note.key for note in notes.listing(space)[:] if note.key}
+    found = [pair for pair in pairs(space) if pair.older in keys]
+    for uid, case in cases.items():
+        paired = {keys[older] for newer, older in found if newer == uid}
+        yield case["case"], bool(paired & {*case["expected"]} if case["expected"] else paired - {*case["tolerated"]})
+    outdated = {older for newer, older in found if newer in keys}
+    yield from (("base", uid in outdated) for uid in keys)

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from contextui.recall.relevance import Match
 
 # Calling a valid note outdated misleads too, so these ask for more than the hint after a save does.
-_THRESHOLD = 0.58
-"""The least sum of a match's relevance and its margin over the other best matches."""
+_THRESHOLD, _MARGIN_WEIGHT = 0.73, 2
+"""A match's relevance plus its weighted margin over the other best matches must reach the threshold."""
 _NEIGHBOURS = 3
 """The margin is taken over the mean of this many other matches, and a note has at most this many look-alikes."""
-_CHANCE_SCORE = 0.15
+_CHANCE_SCORE = 0.2
 """The score assumed for those other matches if there are too few."""
-_MIN_SCORE = (_THRESHOLD + _CHANCE_SCORE) / 2
+_MIN_SCORE = (_THRESHOLD + _MARGIN_WEIGHT * _CHANCE_SCORE) / (1 + _MARGIN_WEIGHT)
 _MAX_UNEMBEDDED = 8
 """While more records than this lack vectors, notes are compared by words, and by meaning again later."""
 
@@ -154,7 +154,8 @@ def _matches(space: Workspace, note: StoredRecord, method: int) -> "list[Match]"
 def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
     """Return the uids of the older notes, among a note's best matches, that it may replace.
 
-    A match must be close, and stand out from the next best: a note that is near several others only shares their topic.
+    A match must be nearly the same text, or stand out from the next best. A note that is equally near several others
+    only shares their topic or their template.
     """
     scores = [match.score for match in matches] + [_CHANCE_SCORE] * (_NEIGHBOURS + 1 - len(matches))
     replaced = []
@@ -162,7 +163,7 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         margin = score - (sum(scores) - score) / _NEIGHBOURS
         # An error often cites the fact or decision that explains it, and does not replace that.
         may_replace = _age_key(other) < _age_key(note) and (note.kind != "error" or other.kind == "error")
-        if may_replace and score + margin >= _THRESHOLD:
+        if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD:
             replaced.append(other.uid)
     return replaced
 

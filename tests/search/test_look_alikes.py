@@ -95,6 +95,12 @@ def test_notes_that_only_share_a_topic_are_no_group(memory):
     assert groups(memory) == []
 
 
+def test_a_series_of_facts_is_no_group(memory):
+    services = ["billing", "search", "checkout", "ledger", "mailer", "uploads"]
+    save_all(memory, [f"The {name} service is deployed from the release branch every Tuesday" for name in services])
+    assert groups(memory) == []
+
+
 def test_an_error_does_not_outdate_the_fact_behind_it(memory):
     memory.save(OLD, key="old")
     memory.save(f"401 from the API: {OLD}", key="new", kind="error")
