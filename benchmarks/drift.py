@@ -161,6 +161,12 @@ def speed(bench: Bench) -> Iterator[Result]:
     yield Result.ratio(f"`brief` after a commit, {among}", later["brief"], later["floor"], bench.budget(3, 3.5))
     yield Result(f"First `brief`, {among}", first, 2, "s")
 
+    def save(text: str) -> float:
+        return site.seconds(contextui("save", text.format(time.time_ns())))
+
+    saves = bench.medians({"plain": lambda: save("Uses value {}"), "naming": lambda: save("Uses `VALUE_{}`")})
+    yield Result.ratio("`save` that names an identifier, against a plain one", saves["naming"], saves["plain"], 1.25)
+
 
 def _path(number: int) -> str:
     return f"src/part_{number % 40}/module_{number}.py"

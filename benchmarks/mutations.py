@@ -23,11 +23,13 @@ def functions(tree: ast.Module) -> dict[str, Function]:
 
 
 def meaning(function: Function) -> str:
-    """Return a function's syntax tree without its docstrings."""
+    """Return a function's syntax tree without docstrings, including those of attributes."""
     function = copy.deepcopy(function)
     for node in ast.walk(function):
-        if isinstance(node, Function | ast.ClassDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
+        if isinstance(node, Function | ast.ClassDef):
+            node.body = [
+                one for one in node.body if not (isinstance(one, ast.Expr) and type(one.value) is ast.Constant)
+            ]
     return ast.dump(function)
 
 

@@ -73,8 +73,7 @@ def read(
     body = f"{appended_to.body}\n{text}" if appended_to else text
     originals: Originals = {}
     given = None if targets is None else _read_given(space, targets, body, originals)
-    snapshots = (_snapshot(space, place, body, originals) for place in mentioned)
-    found = {target: value | {"found": True} for target, value in snapshots if value is not True}
+    found = _read_found(space, mentioned, body, originals)
     renewed = _renewed(space, note, verdicts, body, originals) if note else {}
     named = _named_code(space, names, appended_to)
     return Reading(given, found, renewed, originals, bool(drift.flagged(space, verdicts)), named)
@@ -146,6 +145,12 @@ def _read_given(space: Workspace, targets: list[Place], text: str, originals: "O
             problem = "is past the end of its file" if is_past_end else "is not in the project"
             space.notices.add(f"{quoted(target)} {problem}, so changes to it will not be noticed.")
     return given
+
+
+def _read_found(space: Workspace, mentioned: list[Place], text: str, originals: "Originals") -> Fields:
+    """Return the citations for the places that a text mentions, leaving out those that cannot be tracked."""
+    snapshots = (_snapshot(space, place, text, originals) for place in mentioned)
+    return {target: value | {"found": True} for target, value in snapshots if value is not True}
 
 
 def _renewed(space: Workspace, note: StoredNote, verdicts: list[Verdict], text: str, originals: "Originals") -> Fields:
@@ -239,13 +244,17 @@ def _mentions(text: str) -> Iterator[list[Place]]:
     words = [word.rstrip(".:!?") for word in spaced.split() if "." in word or "/" in word]
     code = [span for span in text.split("`")[1::2] if 0 < len(span) < _MAX_CODE_SPAN]
     for word in dict.fromkeys([*code, *(word for word in words if "." in word or "/" in word)]):
-        if not word.isprintable() or ("://" in word and not word.startswith("file://")):
-            continue
-        possible = [Place(word)]
-        if re.search(r"[:#@( ]", word):
-            # A path may also be followed by other text, as in the output of grep, or by a heading's anchor.
-            start = re.match(r"[^:#]+(?::[0-9]{1,9}(?:-[0-9]{1,9})?)?", word)
-            possible = [*readings(word), *(readings(start[0]) if start else ())]
-        valid = (one for one in possible if one.first is None or 0 < one.first <= (one.last or 0))
-        named = (one._replace(path=one.path.removeprefix("./")) for one in valid)
-        yield [one for one in named if one.path and one.path.isprintable()]
+        if word.isprintable() and ("://" not in word or word.startswith("file://")):
+            yield _meanings(word)
+
+
+def _meanings(word: str) -> list[Place]:
+    """Return the valid places that a word may mean."""
+    possible = [Place(word)]
+    if re.search(r"[:#@( ]", word):
+        # A path may also be followed by other text, as in the output of grep, or by a heading's anchor.
+        start = re.match(r"[^:#]+(?::[0-9]{1,9}(?:-[0-9]{1,9})?)?", word)
+        possible = [*readings(word), *(readings(start[0]) if start else ())]
+    valid = (one for one in possible if one.first is None or 0 < one.first <= (one.last or 0))
+    named = (one._replace(path=one.path.removeprefix("./")) for one in valid)
+    return [one for one in named if one.path and one.path.isprintable()]

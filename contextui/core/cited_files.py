@@ -9,7 +9,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,7 @@ from contextui.store import git_queries, meta_keys
 if TYPE_CHECKING:
     from contextui.core.fingerprints import Code, Span
 
-_PARSED_FILES_KEPT = 32
+_PARSED_FILES_KEPT = 4
 _MAX_TEXT_BYTES = 1 << 20
 """A larger file is treated as binary."""
 _MAX_READ_BYTES = 32 << 20
@@ -44,6 +44,7 @@ class Content:
     data: bytes
     """The text without a BOM or carriage returns. For a binary or very large file, only its hash."""
     is_text: bool = True
+    _parsed: dict[str, "Code"] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, raw: bytes) -> "Content":
@@ -63,7 +64,10 @@ class Content:
 
     def code(self, path: str, *, as_words: bool = False) -> "Code":
         """Return the tokens, in the language of a file at `path` or as prose. A binary file has none."""
-        return _parse("prose.txt" if as_words else path, self.data if self.is_text else b"")
+        path = "prose.txt" if as_words else path
+        if path not in self._parsed:
+            self._parsed[path] = _parse(path, self.data if self.is_text else b"")
+        return self._parsed[path]
 
     def blob(self, length: int) -> str:
         """Return git's blob id for this text. The `length` of the repository's ids tells which hash it uses."""

@@ -45,8 +45,7 @@ def analyse(
     accepted = [cited_files.accepted_versions(case.value) for case in cases]
     comparable = [[one for one in versions if one.owner in owners] for versions in accepted]
     paths = _locate(space, list(zip(cases, comparable, strict=True)), read, stamp)
-    # In order of their paths, so that each file is parsed once.
-    located = {one: (paths[one], now) for one in sorted(paths, key=paths.__getitem__) if (now := read(paths[one]))}
+    located = {one: (path, content) for one, path in paths.items() if (content := read(path))}
     by_hash = {one: drift_comparison.by_hashes(one, *place, key) for one, place in located.items()}
     old = cited_files.old_files(space, (one for one, finding in by_hash.items() if finding is None))
     findings = {
@@ -77,7 +76,7 @@ def _locate(
     for _, versions in cases:
         if versions and versions[0] in renamed:
             paths |= dict.fromkeys(versions, renamed[versions[0]])
-    symbols = sorted((one for _, versions in cases for one in versions[:1] if one.symbol), key=lambda one: one.path)
+    symbols = (one for _, versions in cases for one in versions[:1] if one.symbol)
     lost = [one for one in symbols if one not in paths or not _has_code(one, read(paths[one]))]
     for one in lost:
         stamp(f"{dirname(paths.get(one, one.path))}/")

@@ -156,8 +156,7 @@ def _follow(version: Version, span: Span, content: Content, old: Content | None)
     old_scope = (scope and before.extent(version.scope)) or (1, len(old.lines))
     if scope and before.covers(span, old_scope):
         return scope
-    old_lines = before.lines(len(old.lines))[old_scope[0] - 1 : old_scope[1]]
-    new_lines = _code(version, content).lines(len(content.lines))[first - 1 : last]
+    old_lines, new_lines = before.lines(*old_scope), _code(version, content).lines(first, last)
     kept = _corresponding(old_lines, max(span[0] - old_scope[0], 0), span[1] - old_scope[0] + 1, new_lines)
     return (first + kept[0], first + kept[-1]) if kept else None
 

@@ -114,9 +114,9 @@ class Code:
         (start, end), (other_start, other_end) = self._range(*span), self._range(*other)
         return start <= other_start and other_end <= end
 
-    def lines(self, count: int) -> list[str]:
-        """Return the tokens of each of the file's `count` lines, joined by spaces."""
-        return [" ".join(self.source.between(line, line)) for line in range(1, count + 1)]
+    def lines(self, first: int, last: int) -> list[str]:
+        """Return the tokens of each line in a range, joined by spaces."""
+        return [" ".join(self.source.between(line, line)) for line in range(first, last + 1)]
 
     @cached_property
     def _sums(self) -> list[int]:

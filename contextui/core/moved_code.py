@@ -52,22 +52,29 @@ def moved_symbols(space: Workspace, lost: Collection[Version], read: Reader) -> 
     everything = cache(lambda: files.list_files(space.root) if space.location.root else list(_walk(space)))
     found = {}
     for one in lost:
-        name = (one.symbol or "").rpartition(".")[2].encode()
         since = changed(one.commit)
-        paths = everything() if since is None else since
-        related = [path for path in paths if splitext(path)[1] == splitext(one.path)[1] and path.isprintable()]
-        naming = (path for path in related[:_MAX_WALKED] if (content := read(path)) and name in content.data)
-        defining = {path: state for path in islice(naming, _MAX_CANDIDATES) if (state := _state(one, read(path)))}
-        earlier = files.blobs(space.root, list(filter(None, (cited_files.committed_name(one, p) for p in defining))))
-        new = [p for p in defining if not _state(one, Content.of(earlier.get(cited_files.committed_name(one, p), b"")))]
-        intact = [path for path in new if defining[path] == one.tokens]
+        new = _new_definitions(space, one, everything() if since is None else since, read)
+        if intact := [path for path, tokens in new.items() if tokens == one.tokens]:
+            found[one] = intact[0]
         # Without the earlier tree, a namesake with other code cannot be told from the symbol itself.
-        if best := intact or (new if len(new) == 1 and since is not None else None):
-            found[one] = best[0]
+        elif len(new) == 1 and since is not None:
+            (found[one],) = new
     return found
 
 
-def _state(version: Version, content: Content | None) -> str | None:
+def _new_definitions(space: Workspace, version: Version, paths: Iterable[str], read: Reader) -> dict[str, str]:
+    """Return the files that define a symbol now and did not when it was cited, with the digest of its tokens there."""
+    name, extension = (version.symbol or "").rpartition(".")[2].encode(), splitext(version.path)[1]
+    related = islice((path for path in paths if path.endswith(extension) and path.isprintable()), _MAX_WALKED)
+    naming = islice((path for path in related if (content := read(path)) and name in content.data), _MAX_CANDIDATES)
+    defining = {path: tokens for path in naming if (tokens := _tokens(version, read(path)))}
+    names = {cited_files.committed_name(version, path): path for path in defining}
+    earlier = files.blobs(space.root, list(filter(None, names)))
+    old = {names[committed] for committed, raw in earlier.items() if _tokens(version, Content.of(raw))}
+    return {path: tokens for path, tokens in defining.items() if path not in old}
+
+
+def _tokens(version: Version, content: Content | None) -> str | None:
     """Return the digest of the version's symbol in a file, or None if the file does not define it."""
     name = drift_comparison.symbol_in(version, content) if content else None
     return content.code(version.path).digest_of([name]) if content and name else None

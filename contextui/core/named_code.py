@@ -27,8 +27,8 @@ _THOROUGH_SECONDS = 30
 _MAX_UNCOMMITTED_FILES = 200
 _FILES_A_CALL = 200
 _MAX_FILE_BYTES = 1 << 20
-_FEW_NAMES = 50
-"""Looking for up to this many names one by one is faster than splitting a file into words."""
+_FEW_NAMES = 200
+"""Looking for up to this many names one by one is faster than splitting every file into words."""
 _TREE = "./"
 # A name that is left only in a changelog, a comment or exported memory is no longer in the code.
 _PROSE_FILE = r"(?i)(?:\.(?:mdc?|mdx|markdown|rst|txt|adoc|jsonl|log|patch|diff)|(?:^|/)(?:readme|changelog|news))\Z"
@@ -88,23 +88,43 @@ def judge(
     search = _Search(space, stamp, thorough=thorough)
     notes = {one.uid: one for one in StoredNote.among(records.where(space.store, "uid", *(v.note for v in outdated)))}
     names = {uid: _watched_names(note) for uid, note in notes.items()}
-    keys = {(uid, name): _key(notes[uid], name) for uid in notes for name in names[uid]}
+    reached = _reached(space, [note for uid, note in notes.items() if names[uid]])
+    stamp(_TREE)
+    witnesses = [path for one in outdated for path in (one.watched or "").split("\n")]
+    found, former = _trace(space, search, {uid: notes[uid] for uid in reached}, names, witnesses)
+    fresh = []
+    for old in (one for one in outdated if one.note in notes):
+        if old.note in reached:
+            verdict = _verdict(old, former[old.note], found, is_complete=search.is_complete)
+        else:
+            verdict = old._replace(path="", change=None, watched=_TREE if names[old.note] else "")
+        fresh.append((verdict._replace(stamp=verdict.watched and stamp(verdict.watched)), notes[old.note].heads))
+    return fresh
+
+
+def _trace(
+    space: Workspace, search: "_Search", notes: dict[str, StoredNote], names: dict[str, list[str]], first: list[str]
+) -> tuple[dict[str, str], dict[str, dict[str, str | None]]]:
+    """Return a file that has each name now and, for each note, the file that had each of its names then."""
+    keys = {(uid, name): _key(note, name) for uid, note in notes.items() for name in names[uid]}
     known = git_queries.cached(space.store, "named", keys.values())
     # A name that was not in the repository for the note needs no search, now or later.
-    wanted = {name for (_, name), key in keys.items() if known.get(key) != ""}
-    stamp(_TREE)
-    found = search.find(wanted, first=(path for one in outdated for path in (one.watched or "").split("\n")))
+    found = search.find({name for (_, name), key in keys.items() if known.get(key) != ""}, first)
     if search.is_complete:
-        lost = {uid: [n for n in names[uid] if n not in found and keys[uid, n] not in known] for uid in notes}
+        lost = {
+            uid: [name for name in names[uid] if name not in found and keys[uid, name] not in known] for uid in notes
+        }
         learned = {keys[pair]: path for pair, path in search.former_files(notes.values(), lost)}
         git_queries.cache(space.store, named=learned)
         known |= learned
-    fresh = []
-    for old in (one for one in outdated if one.note in notes):
-        former = {name: known.get(keys[old.note, name]) for name in names[old.note]}
-        verdict = _verdict(old, former, found, is_complete=search.is_complete)
-        fresh.append((verdict._replace(stamp=verdict.watched and stamp(verdict.watched)), notes[old.note].heads))
-    return fresh
+    return found, {uid: {name: known.get(keys[uid, name]) for name in names[uid]} for uid in notes}
+
+
+def _reached(space: Workspace, notes: list[StoredNote]) -> set[str]:
+    """Return the uids of the notes whose commit is in HEAD's history. The others may name code that has yet to come."""
+    written_at = {note.uid: note.named_code.get("commit") if note.named_code else note.commit for note in notes}
+    in_history = commits.successors(space, filter(None, written_at.values())) if notes else {}
+    return {uid for uid, commit in written_at.items() if not commit or commit in in_history}
 
 
 def _verdict(old: Verdict, former: dict[str, str | None], found: dict[str, str], *, is_complete: bool) -> Verdict:
@@ -135,6 +155,8 @@ def _value(commit: str | None, present: Iterable[str], absent: Iterable[str]) ->
 
 def _watched_names(note: StoredNote) -> list[str]:
     absent = (note.named_code or {}).get("absent", ())
+    if note.named_code == {"commit": None} or not (note.named_code or note.commit):
+        return []
     return [name for name in quoted_names(note.body) if not absent or _hashed(name) not in absent]
 
 
@@ -183,7 +205,7 @@ class _Search:
     def find(self, names: Collection[str], first: Iterable[str] = ()) -> dict[str, str]:
         """Return a file that has each name, leaving out names that none has. The files in `first` are tried first."""
         left, found = set(names), dict[str, str]()
-        paths = self._paths(first)
+        paths = self._paths(first, left)
         try:
             while left and (path := next(paths, None)):
                 self._stamp(path)
@@ -199,7 +221,7 @@ class _Search:
     ) -> Iterator[tuple[tuple[str, str], str]]:
         """Yield a note's uid and one of its lost names, with the file that had the name then, or "" if none had.
 
-        Nothing is yielded for a note whose commit is not in HEAD's history, or once the time is up.
+        Nothing is yielded where git cannot tell, or once the time is up.
         """
         space, wanted = self._space, {name for names in lost.values() for name in names}
         in_blob: dict[str, set[str]] = {}
@@ -210,7 +232,9 @@ class _Search:
                 self._seconds_left()
                 value = note.named_code or {"commit": after(note.commit)}
                 commit = value.get("commit")
-                then = removed(commit) if commit else {} if note.named_code or not note.commit else None
+                then = removed(commit) if commit else None
+                if note.named_code and not commit:  # It was written before the first commit.
+                    then = {}
                 for name in lost[note.uid]:
                     if _hashed(name) in value.get("present", ()):
                         yield (note.uid, name), _TREE
@@ -221,7 +245,7 @@ class _Search:
         """Return a file that had each name at a commit. The names are gone now, so only changed files are read."""
         root = self._space.root
         in_history = commits.successors(self._space, [commit]).get(commit)
-        changed = files.changed_since(root, in_history, self._seconds_left()) if in_history else None
+        changed = files.tracked_changes(root, in_history, self._seconds_left()) if in_history else None
         if changed is None:
             return None
         paths = {blob: path for path, blob in changed.items() if blob and path.isprintable()}
@@ -229,17 +253,25 @@ class _Search:
         for start in range(0, len(unread), _FILES_A_CALL):
             self._seconds_left()
             for blob, data in files.blobs(root, unread[start : start + _FILES_A_CALL]).items():
-                in_blob[blob] = words(paths[blob], data, names)
+                if had := words(paths[blob], data, names):
+                    # The search skips some tracked files, such as those that git is told to treat as binary.
+                    had -= words(paths[blob], _read(self._space, paths[blob]), had)
+                in_blob[blob] = had
         return {name: path for blob, path in paths.items() for name in in_blob.get(blob, ())}
 
-    def _paths(self, first: Iterable[str]) -> Iterator[str]:
-        tried = dict.fromkeys(path for path in first if path not in ("", _TREE))
+    def _paths(self, first: Iterable[str], left: set[str]) -> Iterator[str]:
+        """Yield the files that may have one of the names that are `left`, a set that shrinks meanwhile."""
+        root, tried = self._space.root, dict.fromkeys(path for path in first if path not in ("", _TREE))
         yield from tried
-        if not (listed := files.list_files(self._space.root, self._seconds_left())):
+        if len(left) <= _FEW_NAMES:
+            candidates = files.with_words(root, left, self._seconds_left())
+        else:
+            candidates = dict.fromkeys(files.list_files(root, self._seconds_left()), left) or None
+        if candidates is None:
+            raise TimeoutError
+        for path, names in candidates.items():
             self._seconds_left()
-        for path in listed:
-            self._seconds_left()
-            if path not in tried and path.isprintable() and not re.search(_PROSE_FILE, path):
+            if not left.isdisjoint(names) and path.isprintable() and not re.search(_PROSE_FILE, path):
                 yield path
 
     def _seconds_left(self) -> float:

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Any, Literal
 
-from contextui.git.runner import batch_objects, decoded, lines, output, read_settings
+from contextui.git.runner import batch_objects, decoded, lines, output, read_settings, run
 
 FileStatus = Literal["committed", "uncommitted", "ignored"]
 
@@ -21,6 +22,7 @@ _MAX_PATHSPECS = 50
 """With more paths than this, filtering the log by them is slower than reading all of it."""
 _LOG = ("log", "--format=", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+_GREP = ("grep", "-zIwFo", "--untracked", "--no-recurse-submodules", "--no-line-number", "--no-column", "--no-color")
 _IGNORED_COMMITS = ".git-blame-ignore-revs"
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
 
@@ -57,28 +59,49 @@ def added_since(root: Path, commit: str) -> list[str] | None:
     return None if printed is None else os.fsdecode(printed).split("\0")[:-1]
 
 
-def changed_since(
-    root: Path, commit: str | None, timeout: float | None = _TIMEOUT_SECONDS
-) -> dict[str, str | None] | None:
-    """Return the files that may differ between a commit and the worktree, each with its blob id at that commit.
+def tracked_changes(root: Path, commit: str, timeout: float | None) -> dict[str, str | None] | None:
+    """Return the tracked files that may differ between a commit and the worktree, each with its blob id at the commit.
 
     A new file has no id. The result is None if git does not have the commit, or does not answer in time.
     """
-    printed = output(root, "diff-index", "-z", "--no-renames", commit, "--", timeout=timeout) if commit else b""
-    new = output(
-        root, "ls-files", "-z", "--others", "--exclude-standard", *["--cached"] * (not commit), timeout=timeout
-    )
-    if printed is None or new is None:
+    if (printed := output(root, "diff-index", "-z", "--no-renames", commit, "--", timeout=timeout)) is None:
         return None
     entries = os.fsdecode(printed).split("\0")
     blobs = {path: facts.split()[2] for facts, path in zip(entries[::2], entries[1::2], strict=False)}
-    changed = {path: blob if int(blob, 16) else None for path, blob in blobs.items()}
-    return changed | {path: changed.get(path) for path in os.fsdecode(new).split("\0") if path}
+    return {path: blob if int(blob, 16) else None for path, blob in blobs.items()}
+
+
+def changed_since(
+    root: Path, commit: str | None, timeout: float | None = _TIMEOUT_SECONDS
+) -> dict[str, str | None] | None:
+    """Like `tracked_changes`, with the untracked files too. Without a commit, every file is new."""
+    if commit is None:
+        return dict.fromkeys(list_files(root, timeout))
+    if (changed := tracked_changes(root, commit, timeout)) is None:
+        return None
+    return changed | {path: changed.get(path) for path in _names(root, "ls-files", "-z", "-o", "--exclude-standard")}
 
 
 def changed_by(root: Path, commits: Collection[str]) -> set[str]:
     """Return the files that any of these commits changed."""
     return set(_names(root, *_LOG, "--no-walk", "--no-renames", "--name-only", "--ignore-missing", *commits, "--"))
+
+
+def with_words(root: Path, words: Collection[str], timeout: float) -> dict[str, set[str]] | None:
+    """Return the text files that are not ignored and have any of these words, each with the words that it has.
+
+    The result is None if git fails or does not answer in time.
+    """
+    given = "".join(f"{word}\n" for word in words).encode()
+    try:
+        done = run(root, *_GREP, "-f", "-", given=given, timeout=timeout)
+    except (OSError, TimeoutExpired):
+        return None
+    found: dict[str, set[str]] = {}
+    for line in dict.fromkeys(done.stdout.splitlines()):
+        path, _, word = line.partition(b"\0")
+        found.setdefault(os.fsdecode(path), set()).add(word.decode(errors="replace"))
+    return found if done.returncode in (0, 1) else None
 
 
 def is_clean(root: Path) -> bool:

@@ -90,8 +90,8 @@ def test_a_note_from_format_1_starts_from_the_next_commit(memory, repo, file):
 
 
 def test_the_repository_is_searched_once_and_never_to_save_or_list(memory, repo, file, monkeypatch):
-    searches, list_files = [], files.list_files
-    monkeypatch.setattr(files, "list_files", lambda *given: searches.append(given) or list_files(*given))
+    searches, search = [], files.with_words
+    monkeypatch.setattr(files, "with_words", lambda *given: searches.append(given) or search(*given))
     memory.save("`fetch_user` fails with `ECONNRESET`")
     memory.notes()
     assert not searches
@@ -108,3 +108,23 @@ def test_a_search_that_runs_out_of_time_flags_nothing_until_a_thorough_one(memor
     file.unlink()
     assert not drift.drifted(memory.space)
     assert flagged(memory) == ["call"]
+
+
+@pytest.mark.parametrize("few", [0, 200])
+def test_names_that_contain_each_other_are_told_apart(memory, repo, monkeypatch, few):
+    monkeypatch.setattr(named_code, "_FEW_NAMES", few)
+    names = ("user", "user_id", "$user", "größe", "id_of")
+    (repo / "a.js").write_text(f"f({', '.join(names)})\n", encoding="utf-8")
+    commit(repo)
+    for n, name in enumerate(names):
+        memory.save(f"About `{name}`", key=f"n{n}")
+    git(repo, "config", "grep.lineNumber", "true")
+    (repo / "a.js").write_text("f(user_id, $user, größe, user, valid_of)\n", encoding="utf-8")
+    assert flagged(memory) == ["n4"]
+
+
+def test_a_name_in_a_file_that_git_does_not_search_is_not_taken_for_gone(memory, repo, file):
+    commit(repo, **{".gitattributes": "users.py -diff\n"})
+    memory.save("Call `fetch_user`")
+    change(file, "load", "read")
+    assert not flagged(memory)
