@@ -119,5 +119,7 @@ def _labelled_part(text: str, names: str) -> str:
     text = text[:_SEARCHED_LENGTH]
     if not re.search(rf"(?:{names})[*_ ]*[:\r\n]", text.lower()):  # A quick test; most notes have no label.
         return ""
-    match = re.search(rf"{_label(names)}\s*+(.*?){_PART_END}", text, _FLAGS)
-    return match[1].strip() if match else ""
+    if not (label := re.search(rf"{_label(names)}\s*", text, _FLAGS)):
+        return ""
+    end = re.compile(_PART_END, _FLAGS).search(text, label.end())  # Compiled apart, since all labels share it.
+    return text[label.end() : end.start()].strip() if end else ""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
 from contextui import markdown
 from contextui.clock import ago, to_datetime
@@ -54,10 +54,14 @@ _MAX_PINS = 1000
 _MAX_SIFTED = 4000
 """Once this many notes have been read in search of lasting ones, only those with an outward sign of value are read."""
 _MAX_PAGE = 500
-_PROGRESS_SIFTED, _MAX_PROGRESS = 60, 4
+_BYTES_PER_LINE = 300
+_PROGRESS_SIFTED, _MAX_PROGRESS = 40, 4
 _MAX_PER_STEP, _MAX_MATCHED_STEPS = 3, 3
 _MATCHING_ALLOWANCE = 6000
-"""Matching a step takes longer in a larger store, so the number of steps times that of records is at most this."""
+"""Matching takes longer in a larger store, so the number of steps matched times that of records is at most this.
+
+A store with more records is not searched for new look-alikes either, unless there is a task.
+"""
 _BEHIND_THRESHOLD = 0.35
 """The relevance at which a note that is not linked to a step is shown as being behind it."""
 _MAX_FOLDED, _MIN_SERIES = 3, 4
@@ -91,6 +95,7 @@ class NoteCandidates:
         self._key_conflicts = scopes.conflicting_ids(space)
         self._text_conflicts = replay.conflicted_records(space.store)
         self._unmerged_branches = commits.unmerged_branches(space)
+        self._affordable_matches = _MATCHING_ALLOWANCE // max(records.approximate_count(space.store), 1)
         self._notes: dict[str, StoredNote] = {}
         self._drifted: set[str] = set()
         self._fixes: dict[str, mentions.Fix] = {}
@@ -119,7 +124,7 @@ class NoteCandidates:
         by_section = self._uids_by_section(limit, steps, list(values))
         best_first = [uid for one_of_each in zip_longest(*by_section.values()) for uid in one_of_each if uid]
         notes = self._load(best_first)
-        self._find_newer(list(notes))
+        self._find_newer(list(notes), compare=self._affordable_matches > 0)
         by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
         usage_scores = {
             uid: MOST_USED.score(rank) * min(value.value / _FULL_VALUE, 1) ** 0.5
@@ -175,9 +180,9 @@ class NoteCandidates:
             self._sponsors |= authors.last_writers(space, unknown, ("pinned", *_TEXTS))
         return {uid: self._notes[uid] for uid in uids}
 
-    def _find_newer(self, uids: list[str]) -> None:
+    def _find_newer(self, uids: list[str], *, compare: bool = True) -> None:
         """Look up the notes that may replace these notes, or that these may replace. Chatter replaces nothing."""
-        found = look_alikes.newer_notes(self._space, uids)
+        found = look_alikes.newer_notes(self._space, uids, compare=compare)
         eligible = self._eligible.among([*found, *(note.uid for note in found.values())])
         pairs = {
             old: new
@@ -225,17 +230,22 @@ class NoteCandidates:
             DEAD_ENDS: [note.uid for note in worthy if note.has_dead_end and note.kind != "decision"][:limit],
             ERRORS: by_kind["error"][: limit // 2],
             REMINDERS: by_kind["reminder"][:limit],
-            FACTS: [uid for one_of_each in facts for uid in one_of_each if uid][: 2 * limit],
+            FACTS: self._enough([uid for one_of_each in facts for uid in one_of_each if uid], limit),
             RECENT: self._recent_progress(best, max(limit // 5, _MAX_PROGRESS)),
             MOST_USED: most_used,
-            OTHER: [note.uid for note in worthy if _SECTIONS_BY_KIND.get(note.kind) is OTHER][: 2 * limit],
+            OTHER: self._enough([note.uid for note in worthy if _SECTIONS_BY_KIND.get(note.kind) is OTHER], limit),
         }
+
+    def _enough(self, uids: list[str], limit: int) -> list[str]:
+        """Return the first `limit` notes, or up to twice as many if they are short enough for that many to fit."""
+        sizes = accumulate(len(self._appraisals[uid].note.opening) for uid in uids[: 2 * limit])
+        return uids[: max(limit, sum(size <= limit * _BYTES_PER_LINE for size in sizes))]
 
     def _sift(self, limit: int) -> list[Appraisal]:
         """Read each kind's notes from the newest back, until `limit` of them are clearly worth a line."""
         eligible, is_person = self._eligible, cache(self.people.__contains__)
         read: dict[str, list[Appraisal]] = {kind: [] for kind in _SECTIONS_BY_KIND}
-        unfinished, size = list(read), 2 * limit
+        unfinished, size = list(read), limit + limit // 2
         while unfinished and sum(map(len, read.values())) < _MAX_SIFTED:
             for kind in unfinished.copy():
                 page = eligible.of_kind(kind, size, offset=len(read[kind]))
@@ -243,7 +253,7 @@ class NoteCandidates:
                 if len(page) < size or lasting.count_solid(read[kind]) >= limit:
                     unfinished.remove(kind)
             size = max(size, min(2 * size, _MAX_PAGE))
-        others = [*eligible.urgent(2 * limit), *eligible.with_dead_end(2 * limit)]
+        others = [*eligible.urgent(2 * limit), *eligible.with_dead_end(limit)]
         others += eligible.of_kind("progress", max(limit, _PROGRESS_SIFTED))
         for kind in unfinished:
             others += eligible.promising(kind, self.people.user, read[kind][-1].note.touched_at, 4 * limit)
@@ -258,8 +268,7 @@ class NoteCandidates:
         found = records.where(self._space.store, "handle", *steps)
         work = sorted((one for one in found if one.project == self._space.project), key=lambda x: steps.index(x.handle))
         notes = mentions.linked_notes(self._space, work)
-        affordable = _MATCHING_ALLOWANCE // max(records.approximate_count(self._space.store), 1)
-        for issue in StoredIssue.among(work)[: min(affordable, _MAX_MATCHED_STEPS)]:
+        for issue in StoredIssue.among(work)[: min(self._affordable_matches, _MAX_MATCHED_STEPS)]:
             from contextui.recall.relevance import Query
 
             matches = Query(self._space, issue, load_model=False).best("lasting notes", _BEHIND_THRESHOLD)

@@ -61,6 +61,7 @@ def opening(note: StoredNote) -> str:
     return headline(note) + (detail if failed or reason else "")
 
 
+@_cached
 def dead_end(note: StoredNote) -> str:
     """Return what a note says was tried and failed, or "" if it has no dead end."""
     return _sentences(markdown.dead_end(note.fields), _OUTCOME_LENGTH)

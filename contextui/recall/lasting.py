@@ -193,7 +193,7 @@ def _without_repeats(newest_first: list[Appraisal]) -> list[Appraisal]:
 @lru_cache(maxsize=_CACHED_TEXTS)
 def _wording(text: str) -> _Wording:
     text = text.lower()
-    words = _NUMBERED.sub("0", text.translate(_PUNCTUATION)).split()
+    words = [word if word.isalpha() else _NUMBERED.sub("0", word) for word in text.translate(_PUNCTUATION).split()]
     distinct = set(words)
     passing = _PASSING_WORD_WEIGHT * len(distinct & _PASSING) / max(len(words), 1)
     opens_as_story = _opens_as_narration(_CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split())
