@@ -159,7 +159,7 @@ def _gather(
     else:
         candidates += briefing_candidates.changes(space, start)
     work = (one for one in candidates if one.section in (PLANS, IN_PROGRESS, READY))
-    steps = [one.id for one in work if one.id and one.score >= _MIN_STEP_SCORE]
+    steps = {one.id: one.score for one in _without_duplicates(work) if one.id and one.score >= _MIN_STEP_SCORE}
     candidates += notes.candidates(limit, steps)
     listed = {candidate.id for candidate in candidates if candidate.id is not None}
     candidates += briefing_candidates.last_checkpoint(space, start, listed)

@@ -1,7 +1,7 @@
 """Chooses the notes that compete for a place in a briefing, and words their lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, zip_longest
 
@@ -115,13 +115,13 @@ class NoteCandidates:
         self._find_newer([uid for uid in uids if uid in eligible])
         return self._load(eligible)
 
-    def candidates(self, limit: int, steps: Sequence[str]) -> Iterator[Candidate]:
+    def candidates(self, limit: int, steps: Mapping[str, float]) -> Iterator[Candidate]:
         """Yield about `limit` lines for each section. A note is yielded only for the first section that has it.
 
-        `steps` are the ids of the plans and issues that come next, in order.
+        `steps` has the scores of the plans and issues that come next, by id and in order.
         """
         values = self._most_used(limit // 4)
-        by_section = self._uids_by_section(limit, steps, list(values))
+        by_section = self._uids_by_section(limit, list(steps), list(values))
         best_first = [uid for one_of_each in zip_longest(*by_section.values()) for uid in one_of_each if uid]
         notes = self._load(best_first)
         self._find_newer(list(notes), compare=self._affordable_matches > 0)
@@ -137,6 +137,8 @@ class NoteCandidates:
             for note, score in self._scored(section, unplaced):
                 if note.uid in values and section is not PINNED:
                     score = max(score, usage_scores[note.uid] * _PRIORITY_WEIGHTS[max(note.priority, NORMAL)])
+                if section is BEHIND:  # It must not take the room of its step.
+                    score = min(score, steps[self._step_of[note.uid]] - JUST_BELOW)
                 line = self.candidate(note, section, score)._replace(is_doubtful=self._is_doubtful(note, section))
                 yield from self.with_newer(note, _with_value(line, values.get(note.uid)))
 

@@ -4,7 +4,7 @@ from tests.support import save_all
 
 async def test_it_shows_what_an_agent_would_be_told_and_pins_what_was_left_out(memory, agent):
     rule = agent.save("Keep [/x] " + "the old rule " * 9)
-    save_all(memory, (f"Newer {chr(97 + n)} must be " + "words " * 15 + chr(97 + n) for n in range(20)))
+    save_all(memory, (f"Newer {n} must be " + "words " * 15 for n in range(20)))
     memory.settings.set("briefing.budget", "400")
     async with running(memory) as ui:
         await ui.press("b")

@@ -114,8 +114,8 @@ def test_an_answer_reaches_later_runs_of_the_agent_that_asked(memory, store, rep
 def test_the_notes_linked_to_the_next_steps_come_with_them(memory):
     named, keyed = memory.save("Cents only", kind="decision"), memory.save("UTC only", key="time-zone")
     issue = memory.create_issue("Export", description=f"See {named.id} and time-zone.")
-    naming = memory.save(f"Streaming for {issue.id}.", what_failed="It ran out of memory")
     memory.save(f"Unrelated to {issue.id}.1", kind="decision")
+    naming = memory.save(f"Streaming for {issue.id}.", what_failed="It ran out of memory")
     behind = [line for line in memory.brief().lines if line.section == "Behind the next steps"]
     assert {line.id for line in behind} == {named.id, keyed.id, naming.id}
     assert all(f"for [{issue.id}]" in line.text for line in behind)
