@@ -4,13 +4,14 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from contextui.clock import SECOND
 from contextui.core import filters, loading, search_text
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model import documents
 from contextui.model.filters import MAX_TERMS, Query
 from contextui.model.items import SPREAD, Item, Note
-from contextui.model.records import StoredNote
+from contextui.model.records import StoredNote, StoredRecord
 from contextui.model.vocabulary import SEARCH_MODES, choose
 from contextui.recall import look_alikes, relevance, semantic_search, word_search
 from contextui.recall.semantic_search import SemanticMatches
@@ -36,6 +37,7 @@ _EXACT_BONUS = 1
 
 _MAX_NEWER_NOTES = 2
 """At most this many newer look-alikes are put before one hit."""
+_SIMILAR_SCORE = 0.85
 _CLOSE = 0.25
 """A hit is weak if it is less relevant than this, and lacks one of the query's words."""
 
@@ -97,7 +99,12 @@ class _Judge:
         self._query = relevance.Query(space, self._corrected, load_model=False)
         self._by_meaning = by_meaning
 
-    def is_close(self, item: Item, replaced_ids: list[str]) -> bool:
+    def close_uids(self, items: list[Item], replaced: dict[str, list[str]], newer: dict[str, StoredNote]) -> set[str]:
+        """Return the uids of the close hits, and of the newer notes that may replace those."""
+        close = {item.uid for item in items if self._is_close(item, replaced.get(item.uid, []))}
+        return close | {newer[uid].uid for uid in close if uid in newer}
+
+    def _is_close(self, item: Item, replaced_ids: list[str]) -> bool:
         """Return whether a hit, or a superseded note that it stands in for, is close to the query."""
         replaced = records.uids_with(self._space.store, "handle", replaced_ids) if replaced_ids else []
         return any(map(self._is_close_itself, [item, *loading.load_all(self._space, Item, replaced)]))
@@ -157,9 +164,7 @@ def search(
     ranked = heapq.nlargest(len(scores) if limit is None else offset + limit, scores, key=scores.__getitem__)
     newer = _put_newer_notes_first(space, scope, ranked, scores, compare=compare)
     items = loading.load_all(space, Item, ranked[offset : None if limit is None else offset + limit])
-    judge = _Judge(space, texts, by_words, by_meaning)
-    close = {item.uid for item in items if judge.is_close(item, replaced.get(item.uid, []))}
-    close |= {newer[uid].uid for uid in close if uid in newer}
+    close = _Judge(space, texts, by_words, by_meaning).close_uids(items, replaced, newer)
     hits = [
         Hit(
             item,
@@ -236,23 +241,41 @@ def _move_scores_to_successors(space: Workspace, scores: dict[str, float]) -> di
 def _put_newer_notes_first(
     space: Workspace, scope: Scope, ranked: list[str], scores: dict[str, float], *, compare: bool
 ) -> dict[str, StoredNote]:
-    """Put the note that may replace a hit right before it, and return those notes by the uids that they may replace.
+    """Put the note that may replace a hit next to it, and return those notes by the uids that they may replace.
 
     This changes `ranked` and `scores`. The newer note takes the older one's score, and need not match the query's
     words, but it must pass the filters. An exact match keeps its place.
     """
     newer = look_alikes.newer_notes(space, ranked, compare=compare)
-    chains = {uid: [uid] for uid in ranked if uid in newer and scores[uid] < _EXACT_BONUS}
-    for _ in range(_MAX_NEWER_NOTES if chains else 0):  # A newer note may be outdated itself.
-        growing = [chain for chain in chains.values() if chain[0] in newer]
-        allowed = scope.among({newer[chain[0]].uid for chain in growing}) if growing else []
-        for chain in growing:
-            if (successor := newer[chain[0]].uid) in allowed:
-                chain.insert(0, successor)
-                scores[successor] = max(scores.get(successor, 0.0), scores[chain[-1]])
-        newer |= look_alikes.newer_notes(space, allowed, compare=False) if allowed else {}
-    ranked[:] = dict.fromkeys(one for uid in ranked for one in chains.get(uid, [uid]))
+    if not (outdated := [uid for uid in ranked if uid in newer and scores[uid] < _EXACT_BONUS]):
+        return newer
+    brought = outdated
+    for _ in range(_MAX_NEWER_NOTES):  # A newer note may be outdated itself.
+        if brought := list({newer[uid].uid for uid in brought if uid in newer}):
+            newer |= look_alikes.newer_notes(space, brought, compare=False)
+    allowed = set(scope.among({note.uid for note in newer.values()}))
+    successors = {uid: note for uid, note in newer.items() if note.uid in allowed}
+    runs = {
+        note.uid: _with_successors(note, successors, scores) for note in records.where(space.store, "uid", *outdated)
+    }
+    for uid in outdated:
+        scores |= {one: max(scores.get(one, 0.0), scores[uid]) for one in runs[uid]}
+    ranked[:] = dict.fromkeys(one for uid in ranked for one in runs.get(uid, [uid]))
     return newer
+
+
+def _with_successors(note: StoredRecord, successors: dict[str, StoredNote], scores: dict[str, float]) -> list[str]:
+    """Return the uids of a hit and of the newer notes that may replace it, in the order in which to show them."""
+    if (first := successors.get(note.uid)) is None:
+        return [note.uid]
+    # The order of notes within one batch says little about which holds, so it only decides between similar scores.
+    is_same_batch = first.heads == note.heads and first.touched_at - note.touched_at < SECOND
+    if is_same_batch and scores.get(first.uid, 0.0) < _SIMILAR_SCORE * scores[note.uid]:
+        return [note.uid, first.uid]
+    run = [note.uid]
+    while run[0] in successors and len(run) <= _MAX_NEWER_NOTES:
+        run.insert(0, successors[run[0]].uid)
+    return run
 
 
 def _other_project_name(space: Workspace, item: Item) -> str | None:

@@ -201,6 +201,13 @@ def test_search_puts_the_newer_note_first_without_any_indexing(memory, pair):
     assert hits(memory, "tokens tag:zebra") == hits(memory, old.id) == [("old", new.id)]
 
 
+def test_within_one_batch_the_far_better_match_stays_first(memory):
+    save_all(memory, [{"body": OLD, "key": "old", "tags": ["zebra"]}, {"body": NEW, "key": "new"}])
+    new = memory.show("new")
+    assert hits(memory, "zebra") == [("old", new.id), ("new", None)]
+    assert hits(memory, "tokens") == [("new", None), ("old", new.id)]
+
+
 def test_a_large_backlog_is_compared_only_as_far_as_it_is_shown(memory, pair):
     old, _ = pair
     assert groups(memory)
