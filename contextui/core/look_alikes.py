@@ -14,6 +14,7 @@ from contextui.model.items import Note
 from contextui.model.records import StoredNote
 from contextui.store import look_alike_queries
 from contextui.store.look_alike_queries import DISTINCT_FROM
+from contextui.store.relevance_queries import Pool
 
 MAX_GROUP_SIZE = 10
 """The most notes that are shown together, and so the most that can be dismissed at once."""
@@ -42,7 +43,7 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     if not (found := set(found)):
         return []
     uids = {uid for pair in found for uid in pair}
-    recency = look_alike_queries.recency(space, uids, scopes.hidden_rows(space), scopes.lookup_order(space))
+    recency = Pool(space, "notes", scopes.lookup_order(space), scopes.hidden_rows(space)).recency(uids)
     newest_first = sorted(recency, key=recency.__getitem__, reverse=True)
     places = {uid: place for place, uid in enumerate(newest_first)}
     found -= look_alike_queries.dismissed_pairs(space.store, recency)

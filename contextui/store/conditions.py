@@ -6,9 +6,11 @@ recursive, and as Peewee expressions they took three times as long to build as t
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from itertools import cycle
 from typing import Any, Protocol
 
-from peewee import SQL, NodeList, Select, fn
+from peewee import SQL, ColumnBase, NodeList, Select, fn
 
 from contextui.clock import NEVER, parse_duration, parse_lifetime
 from contextui.model.vocabulary import NOTE_KINDS
@@ -249,14 +251,29 @@ _INHERITED_STATE = f"""(
     ) END"""
 
 
+class _Template(ColumnBase):
+    """An expression as SQL text, in which `{name}` is one of `values`, or else that column of `Record`."""
+
+    def __init__(self, text: str, values: Mapping[str, object]) -> None:
+        super().__init__()
+        self._text, self._values = text, values
+
+    def __sql__(self, context: Any) -> Any:
+        table = context.alias_manager[Record._meta.table]
+        for is_value, part in zip(cycle((False, True)), _split(self._text, table, tuple(self._values))):
+            context = context.sql(self._values[part]) if is_value else context.literal(part)
+        return context
+
+
+@cache
+def _split(text: str, table: str, names: tuple[str, ...]) -> list[str]:
+    """Return a template's pieces of SQL, with the name of a value between each two."""
+    text = re.sub(r"\{(\w+)\}", lambda name: name[0] if name[1] in names else f'"{table}"."{name[1]}"', text)
+    return re.split(r"\{(\w+)\}", f"({text})")
+
+
 def _sql(text: str, **values: object) -> Sql:
-    """Build an expression from SQL text in which `{name}` is one of `values`, or else that column of `Record`."""
-    parts = re.split(r"\{(\w+)\}", text)
-    nodes = [
-        (values[part] if part in values else getattr(Record, part)) if odd % 2 else SQL(part)
-        for odd, part in enumerate(parts)
-    ]
-    return NodeList(nodes, glue="", parens=True)
+    return _Template(text, values)
 
 
 def count_by(view: View, group: Sql, condition: Sql) -> dict[str, int]:

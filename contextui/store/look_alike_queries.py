@@ -7,10 +7,8 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 
 from contextui.model.records import StoredNote
-from contextui.store import conditions, records
-from contextui.store.conditions import View
+from contextui.store import records
 from contextui.store.database import Store
-from contextui.store.models import Record, each
 
 WAITING, BY_WORDS, BY_MEANING = range(3)
 """How a note was last compared with the others. A later method overrules an earlier one."""
@@ -93,16 +91,6 @@ def pairs_with(store: Store, uids: Collection[str]) -> list[Pair]:
     """Return the pairs that have one of these notes on either side."""
     query = f"SELECT note, other FROM look_alike WHERE note IN {_EACH} OR other IN {_EACH}"
     return [(note, other) for note, other in store.run(query, [json.dumps(list(uids))])]
-
-
-def recency(
-    view: View, uids: Collection[str], hidden: Collection[int], scopes: Sequence[str | None]
-) -> dict[str, tuple[int, int]]:
-    """Return a key that sorts by age, oldest first, for each given note that is current and in one of the scopes."""
-    is_seen = conditions.is_current_note(view, hidden) & (Record.scope.is_null() | Record.scope.in_(scopes))
-    # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
-    query = Record.select(Record.uid, Record.touched_at, Record.n, is_seen).where(Record.uid.in_(each(uids)))
-    return {uid: (saved_at, n) for uid, saved_at, n, seen in view.store.run(query) if seen}
 
 
 def text_mark(note: StoredNote) -> str:

@@ -1,7 +1,7 @@
 """The pools of records in which relevant ones are looked for. Every save runs these queries, so they are SQL text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from contextui.store import conditions, fts
@@ -38,9 +38,14 @@ class Pool:
 
     def among(self, uids: Sequence[str]) -> list[str]:
         """Return those of the uids that are in the pool, in the same order."""
+        return list(filter(self.recency(uids).__contains__, uids))
+
+    def recency(self, uids: Collection[str]) -> dict[str, tuple[int, int]]:
+        """Return a key that sorts by age, oldest first, for each of the uids that is in the pool."""
         # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
-        query = f"SELECT uid, {self._sql} FROM json_each(?) AS given CROSS JOIN record ON uid = given.value"
-        return [uid for uid, is_in in self._store.run(query, [*self._parameters, json.dumps(uids)]) if is_in]
+        query = f"SELECT uid, touched_at, n, {self._sql} FROM record WHERE uid IN (SELECT value FROM json_each(?))"
+        rows = self._store.run(query, [*self._parameters, json.dumps(list(uids))])
+        return {uid: (saved_at, n) for uid, saved_at, n, is_in in rows if is_in}
 
     def matching(self, rare: Sequence[str], by_rarity: Sequence[str], limit: int) -> list[str]:
         """Return the uids of the records that best match any of the `rare` words.

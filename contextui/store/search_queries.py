@@ -7,13 +7,12 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from peewee import SQL, NodeList, Select, Table
-
 from contextui.model.vocabulary import RECORDS
 from contextui.store import fts
-from contextui.store.conditions import Sql, all_of, any_of, contains, select_uids
+from contextui.store.conditions import all_of, any_of, contains, select_uids
 from contextui.store.database import Store
 from contextui.store.models import Record, each
+from contextui.store.sqlite import compile_query
 
 if TYPE_CHECKING:
     from contextui.store.filter_queries import Filter
@@ -38,6 +37,9 @@ class Scope:
         if not all_projects:
             parts.append(Record.project == self._project)
         self._condition = all_of([*parts, *map(wanted.holds, required)])
+        # Every search uses it twice, and compiling takes longer than running. Peewee calls the table `t1`.
+        query, self._parameters = compile_query(Record.select(Record.n).where(self._condition))
+        self._sql = query.partition(" WHERE ")[2]
 
     def projects(self) -> list[str]:
         """Return the uids of the projects that are searched."""
@@ -54,18 +56,21 @@ class Scope:
 
     def among(self, uids: Collection[str]) -> list[str]:
         """Return the uids of the given records that the search may return."""
-        return _meeting(self._store, uids, self._condition)
+        # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
+        query = f"SELECT uid, {self._sql} FROM record AS t1 WHERE uid IN {_EACH}"
+        return [uid for uid, meets in self._store.run(query, [*self._parameters, json.dumps(list(uids))]) if meets]
 
     def word_scores(self, phrases: Iterable[Sequence[str]], title_weight: float) -> dict[str, float]:
         """Return the BM25 score, by uid, of each record that has any of the phrases."""
-        stems = Table("stems").alias("stems")
-        matching = SQL("stems MATCH ?", [" OR ".join(map(fts.phrase, phrases))])
-        columns = [Record.uid.alias("uid"), SQL("round(-1e9 * bm25(stems, ?, 1.0)) AS score", [title_weight])]
-        source = NodeList([stems, SQL("CROSS JOIN"), Record, SQL("INDEXED BY record_sifting")])
-        ranked = Select([source], columns).where(matching, Record.n == stems.c.rowid, self._condition)
         # The result is one row, because fetching each row would hand the GIL to the model's thread and back.
-        as_json = Select([ranked.limit(-1)], [SQL("json_group_object(uid, CAST(score AS INTEGER))")])
-        return {uid: score / 1e9 for uid, score in json.loads(self._store.value(as_json)).items()}
+        query = f"""
+            SELECT json_group_object(uid, CAST(score AS INTEGER)) FROM (
+                SELECT uid, round(-1e9 * bm25(stems, ?, 1.0)) AS score
+                FROM stems CROSS JOIN record AS t1 INDEXED BY record_sifting
+                WHERE stems MATCH ? AND t1.n = stems.rowid AND {self._sql} LIMIT -1
+            )"""
+        scores = self._store.value(query, [title_weight, " OR ".join(map(fts.phrase, phrases)), *self._parameters])
+        return {uid: score / 1e9 for uid, score in json.loads(scores).items()}
 
     def exact_matches(self, uids: Collection[str], texts: Mapping[str, Collection[str] | None]) -> set[str]:
         """Return the records that have one of these uids, or that contain one of the texts literally.
@@ -100,13 +105,6 @@ def superseded_notes(store: Store) -> list[SupersededNote]:
         "WHERE superseded_by IS NOT NULL AND deleted_at IS NULL"
     )
     return list(map(SupersededNote._make, rows))
-
-
-def _meeting(store: Store, uids: Collection[str], condition: Sql) -> list[str]:
-    """Return the uids of the given records that meet a condition."""
-    # In the WHERE clause, the condition could lead SQLite to scan an index instead of looking up each uid.
-    query = Record.select(Record.uid, condition).where(Record.uid.in_(each(uids)))
-    return [uid for uid, meets in store.run(query) if meets]
 
 
 # What led to a note, and the records behind a piece of code
