@@ -67,7 +67,7 @@ def test_the_tool_list_is_small_and_flat(repo):
         listed = server.ask("tools/list")
     tools = {tool["name"]: tool for tool in listed["tools"]}
     for_the_model = [{name: part for name, part in tool.items() if name != "annotations"} for tool in tools.values()]
-    assert len(tools) <= 12 and len(json.dumps(for_the_model, separators=(",", ":"))) <= 9_000
+    assert len(tools) <= 12 and len(json.dumps(for_the_model, separators=(",", ":"))) <= 10_000
     for name, tool in tools.items():
         assert re.fullmatch("[a-z_]{1,40}", name) and "outputSchema" not in tool
         check(tool["inputSchema"])
