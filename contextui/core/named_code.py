@@ -27,7 +27,8 @@ _THOROUGH_SECONDS = 30
 _MAX_UNCOMMITTED_FILES = 200
 _FILES_A_CALL = 200
 _MAX_FILE_BYTES = 1 << 20
-_FEW_NAMES = 200
+_FILES_BEFORE_NARROWING = 50
+_FEW_NAMES = 100
 """Looking for up to this many names one by one is faster than splitting every file into words."""
 _TREE = "./"
 # A name that is left only in a changelog, a comment or exported memory is no longer in the code.
@@ -261,18 +262,27 @@ class _Search:
 
     def _paths(self, first: Iterable[str], left: set[str]) -> Iterator[str]:
         """Yield the files that may have one of the names that are `left`, a set that shrinks meanwhile."""
-        root, tried = self._space.root, dict.fromkeys(path for path in first if path not in ("", _TREE))
+        tried = dict.fromkeys(path for path in first if path not in ("", _TREE))
         yield from tried
-        if len(left) <= _FEW_NAMES:
-            candidates = files.with_words(root, left, self._seconds_left())
-        else:
-            candidates = dict.fromkeys(files.list_files(root, self._seconds_left()), left) or None
-        if candidates is None:
-            raise TimeoutError
-        for path, names in candidates.items():
-            self._seconds_left()
-            if not left.isdisjoint(names) and path.isprintable() and not re.search(_PROSE_FILE, path):
+        while True:
+            asked_for = len(left)
+            for count, path in enumerate(path for path in self._candidates(left) if path not in tried):
+                # Common names are found early. Git then rules out most files for the rest.
+                if count >= _FILES_BEFORE_NARROWING and len(left) <= min(asked_for // 2, _FEW_NAMES):
+                    break
+                self._seconds_left()
+                tried[path] = None
                 yield path
+            else:
+                return
+
+    def _candidates(self, names: Collection[str]) -> list[str]:
+        root, seconds = self._space.root, self._seconds_left()
+        is_few = len(names) <= _FEW_NAMES
+        paths = files.with_words(root, names, seconds) if is_few else files.list_files(root, seconds) or None
+        if paths is None:
+            raise TimeoutError
+        return [path for path in paths if path.isprintable() and not re.search(_PROSE_FILE, path)]
 
     def _seconds_left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:

@@ -22,7 +22,7 @@ _MAX_PATHSPECS = 50
 """With more paths than this, filtering the log by them is slower than reading all of it."""
 _LOG = ("log", "--format=", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-_GREP = ("grep", "-zIwFo", "--untracked", "--no-recurse-submodules", "--no-line-number", "--no-column", "--no-color")
+_GREP = ("grep", "-zIwFl", "--untracked", "--no-recurse-submodules", "--no-color")
 _IGNORED_COMMITS = ".git-blame-ignore-revs"
 _HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
 
@@ -87,8 +87,8 @@ def changed_by(root: Path, commits: Collection[str]) -> set[str]:
     return set(_names(root, *_LOG, "--no-walk", "--no-renames", "--name-only", "--ignore-missing", *commits, "--"))
 
 
-def with_words(root: Path, words: Collection[str], timeout: float) -> dict[str, set[str]] | None:
-    """Return the text files that are not ignored and have any of these words, each with the words that it has.
+def with_words(root: Path, words: Collection[str], timeout: float) -> list[str] | None:
+    """Return the text files that are not ignored and have any of these words.
 
     The result is None if git fails or does not answer in time.
     """
@@ -97,11 +97,7 @@ def with_words(root: Path, words: Collection[str], timeout: float) -> dict[str, 
         done = run(root, *_GREP, "-f", "-", given=given, timeout=timeout)
     except (OSError, TimeoutExpired):
         return None
-    found: dict[str, set[str]] = {}
-    for line in dict.fromkeys(done.stdout.splitlines()):
-        path, _, word = line.partition(b"\0")
-        found.setdefault(os.fsdecode(path), set()).add(word.decode(errors="replace"))
-    return found if done.returncode in (0, 1) else None
+    return os.fsdecode(done.stdout).split("\0")[:-1] if done.returncode in (0, 1) else None
 
 
 def is_clean(root: Path) -> bool:

@@ -110,9 +110,11 @@ def test_a_search_that_runs_out_of_time_flags_nothing_until_a_thorough_one(memor
     assert flagged(memory) == ["call"]
 
 
-@pytest.mark.parametrize("few", [0, 200])
+@pytest.mark.parametrize("few", [0, 3, 100])
 def test_names_that_contain_each_other_are_told_apart(memory, repo, monkeypatch, few):
     monkeypatch.setattr(named_code, "_FEW_NAMES", few)
+    monkeypatch.setattr(named_code, "_FILES_BEFORE_NARROWING", 0)
+    commit(repo, **{"0.js": "f(user, user_id, $user)\n"})
     names = ("user", "user_id", "$user", "größe", "id_of")
     (repo / "a.js").write_text(f"f({', '.join(names)})\n", encoding="utf-8")
     commit(repo)
