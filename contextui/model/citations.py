@@ -64,7 +64,7 @@ def readings(text: str) -> list[Place]:
     if bare != text and "://" in text:
         from urllib.parse import unquote
 
-        bare = unquote(bare)
+        bare = decoded if (decoded := unquote(bare)).isprintable() else bare
     forms = dict.fromkeys((text, bare))
     return list(dict.fromkeys(place for form in forms for place in (Place(form), _parse_suffix(form))))
 

@@ -190,3 +190,10 @@ def test_an_unknown_or_ambiguous_symbol_is_an_error_that_names_others(memory, fi
     with pytest.raises(BadInput, match=r"Name one: Cache\.get, Other\.get"):
         memory.save("Which", files=["cache.py::get"])
     assert memory.save("In prose, cache.py::nothing is the file.").files == ["cache.py"]
+
+
+def test_a_file_url_is_decoded_unless_that_gives_control_characters(memory, repo):
+    (repo / "my file.py").write_text("A = 1\n")
+    assert memory.save("Spaced", files=[(repo / "my file.py").as_uri()]).files == ["my file.py"]
+    memory.save("Odd", files=["file:///%00"])
+    assert "is not in the project" in told(memory)
