@@ -13,7 +13,7 @@ from contextui.errors import ContextuiError
 from contextui.recall import look_alikes, model_download, models
 from contextui.recall.vector_index import VectorIndex
 from contextui.settings import Settings
-from contextui.store import backups, records
+from contextui.store import backups, journal, records
 
 if TYPE_CHECKING:
     from contextui.recall.llm_summaries import Summariser
@@ -45,6 +45,7 @@ class Indexer:
         self._space = space.fresh()
         self._stopping = threading.Event()
         self._embedding = threading.Lock()
+        self._journal_length: int | None = None
         self._summariser: Summariser | None = None
 
     def __enter__(self) -> Self:
@@ -91,6 +92,10 @@ class Indexer:
         return self._embed() or self._compare()
 
     def _compare(self) -> bool:
+        # Comparing holds the GIL, which would slow down a run of writes, so it waits for a pause between them.
+        earlier, self._journal_length = self._journal_length, journal.length(self._store)
+        if earlier not in (None, self._journal_length):
+            return False
         with self._embedding:
             space = self._space = self._space.fresh()
             if self._stopping.is_set() or (project := look_alikes.waiting_project(space)) is None:

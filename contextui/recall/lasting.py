@@ -74,6 +74,12 @@ _DETERMINERS = _words("the a an all some my its their this that these those each
 _SPEAKERS, _SPEECH = _words("user assistant agent"), _words("asked asks said says wanted told replied is has")
 _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("'", "") + "—–“”…", " ") | {"’": "'"})
 _CLAUSE_END, _SENTENCE_END = re.compile(r"[.!?;:,]\s|\n"), re.compile(r"[.!?]\s|\n")
+_CHANGE = re.compile(
+    r"^(?:we |i )?(?:moved|changed|replaced|renamed|removed|dropped|reverted|migrated|upgraded|downgraded|raised|"
+    r"lowered|increased|reduced|enabled|disabled)\b|\w now \w|\b(?:instead|no longer|from now on)\b",
+    re.IGNORECASE,
+)
+"""Matches the words that announce a change to how things are."""
 _NUMBERED = re.compile(r"\b[a-f]*+\d\w*")
 
 
@@ -126,6 +132,12 @@ def appraise(note: NoteRow, is_by_person: bool) -> Appraisal:
         + _WARNING_KIND * (note.kind in ("error", "reminder"))
     )
     return Appraisal(note, wording, points)
+
+
+def is_chatter(text: str) -> bool:
+    """Return whether a text, judged alone, only narrates. "Moved the queue to Redis" says more than that."""
+    wording = _wording(text)
+    return wording.narrates and wording.points < _DOUBTFUL and not _CHANGE.search(text)
 
 
 def ranked(appraisals: Sequence[Appraisal], now: int) -> list[Appraisal]:

@@ -9,7 +9,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.model.vocabulary import Progress
-from contextui.recall import models
+from contextui.recall import lasting, models
 from contextui.store import look_alike_queries, records, search_queries
 from contextui.store.look_alike_queries import BY_MEANING, BY_WORDS
 
@@ -24,6 +24,10 @@ _NEIGHBOURS = 3
 _CHANCE_SCORE = 0.2
 """The score assumed for those other matches if there are too few."""
 _MIN_SCORE = (_THRESHOLD + _MARGIN_WEIGHT * _CHANCE_SCORE) / (1 + _MARGIN_WEIGHT)
+_ERROR_SURCHARGE = 0.2
+"""Added to the threshold for replacing an error by another kind of note, which more often just explains the error."""
+_CANDIDATES = 6
+_MAX_CHATTER_LENGTH = 400
 _MAX_UNEMBEDDED = 8
 """While more records than this lack vectors, notes are compared by words, and by meaning again later."""
 
@@ -129,6 +133,9 @@ def _compare(space: Workspace, uids: Sequence[str], method: int) -> dict[str, li
     """Return the look-alikes of each of these notes, and of any newer note that had to be compared again for them."""
     found: dict[str, list[str]] = {}
     for note in StoredNote.among(records.where(space.store, "uid", *uids)):
+        if _is_chatter(note):
+            found[note.uid] = []
+            continue
         if copy := look_alike_queries.last_copy(space.store, note.uid):
             found[note.uid] = [copy]
             continue
@@ -148,7 +155,15 @@ def _matches(space: Workspace, note: StoredRecord, method: int) -> "list[Match]"
 
     query = Query(space, note, load_model=None if method == BY_MEANING else False)
     # A note is compared once for all callers. Each is shown only the pairs that it can see.
-    return query.best("lasting notes", _CHANCE_SCORE, limit=_NEIGHBOURS + 1, any_scope=True)
+    matches = query.best("lasting notes", _CHANCE_SCORE, limit=_CANDIDATES, any_scope=True)
+    return [match for match in matches if not _is_chatter(match.record)][: _NEIGHBOURS + 1]
+
+
+def _is_chatter(note: StoredRecord) -> bool:
+    """Return whether a note only narrates work, so that it neither replaces anything nor needs replacing."""
+    has_substance = any(note.fields.get(name) for name in ("key", "pinned", "rationale", "what_failed"))
+    is_one_line = len(note.body) <= _MAX_CHATTER_LENGTH and "\n" not in note.body.strip()
+    return is_one_line and not has_substance and lasting.is_chatter(note.body)
 
 
 def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
@@ -163,7 +178,8 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         margin = score - (sum(scores) - score) / _NEIGHBOURS
         # An error often cites the fact or decision that explains it, and does not replace that.
         may_replace = _age_key(other) < _age_key(note) and (note.kind != "error" or other.kind == "error")
-        if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD:
+        surcharge = _ERROR_SURCHARGE if other.kind == "error" != note.kind else 0
+        if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD + surcharge:
             replaced.append(other.uid)
     return replaced
 

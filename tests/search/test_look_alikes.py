@@ -101,6 +101,21 @@ def test_a_series_of_facts_is_no_group(memory):
     assert groups(memory) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "outdates"),
+    [
+        ("Let me check how access tokens expire at the gateway", False),
+        ("Still checking why access tokens expire after 15 minutes", False),
+        ("Access tokens now expire after 30 minutes", True),
+        ("Raised the time after which access tokens expire to 30 minutes", True),
+    ],
+)
+def test_narration_outdates_nothing_unless_it_announces_a_change(memory, text, outdates):
+    memory.save(OLD)
+    memory.save(text)
+    assert bool(memory.similar()) == outdates
+
+
 def test_an_error_does_not_outdate_the_fact_behind_it(memory):
     memory.save(OLD, key="old")
     memory.save(f"401 from the API: {OLD}", key="new", kind="error")
