@@ -52,9 +52,8 @@ def measure(bench: Bench) -> Iterator[Result]:
     for suffix, with_tracker in {"": False, ", with the tracker's issues": True}.items():
         spaces = {folder: filled_project(bench, folder, with_tracker=with_tracker) for folder in folders}
         with_model = _shares(spaces)
-        for space in spaces.values():
-            space.settings.set("search.model", "none")
-        by_words = _shares(spaces)
+        with patch.dict(os.environ, CONTEXTUI_MODEL="none"):
+            by_words = _shares(spaces)
         for case, row in _ROWS.items():
             detail = f"by words alone {by_words[case]:.3f}"
             yield Result(row.label + suffix, with_model[case], row.target, "", detail, is_least=row.is_least)

@@ -18,8 +18,12 @@ from contextui.text import lead, quoted
 
 CLOSE_NOTE = 0.415
 """A new note may replace a note that is at least this relevant to it."""
+_CLOSE_NOTE_BY_WORDS = 0.385
+"""Without a model, this lower threshold names as few wrong notes."""
 REPEATED_DEAD_END = 0.33
 """A step of work may repeat the dead end in a note that is at least this relevant to it."""
+_STEP_LENGTH = 100
+"""A text of at most this length is like a step. A longer one matches more by chance."""
 _MAX_NAMED = 3
 _MAX_CHECKED_STEPS, _MAX_CHECKED_PARAGRAPHS = 100, 40
 _MAX_WARNINGS = 8
@@ -38,7 +42,8 @@ def after_save(space: Workspace, uid: str) -> None:
     if not space.settings["hints"] or not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
         return
     query = Query(space, note)
-    close = [match.record for match in query.best("lasting notes", CLOSE_NOTE, _MAX_NAMED)]
+    threshold = CLOSE_NOTE if query.uses_model else _CLOSE_NOTE_BY_WORDS
+    close = [match.record for match in query.best("lasting notes", threshold, _MAX_NAMED)]
     if not markdown.dead_end(note.fields) and relevance_queries.has_dead_ends(space.store, space.project):
         close += [old for old in _repeated_attempts(query) if old not in close]
     replaceable = []
@@ -92,7 +97,8 @@ def _repeated_attempts(query: Query) -> list[StoredRecord]:
 
 def _is_attempt_repeated(query: Query, note: StoredRecord) -> bool:
     """Return whether a query is about what a note tried, and not only about the same subject."""
-    return any(query.score_attempt(attempt) >= REPEATED_DEAD_END for attempt in markdown.failed_attempts(note.fields))
+    threshold = REPEATED_DEAD_END if len(query.text) <= _STEP_LENGTH else CLOSE_NOTE
+    return any(query.score_attempt(attempt) >= threshold for attempt in markdown.failed_attempts(note.fields))
 
 
 def _warns_against(space: Workspace, old: StoredRecord, new: StoredNote) -> bool:

@@ -8,7 +8,7 @@ the constants here and those thresholds.
 import math
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +20,7 @@ from contextui.model.vocabulary import HOLDS
 from contextui.recall import models
 from contextui.recall.word_search import STOP_WORDS
 from contextui.store import fts, records
-from contextui.store.relevance_queries import Pool, PoolName
+from contextui.store.relevance_queries import Pool, PoolName, count_notes, count_notes_with
 
 if TYPE_CHECKING:
     from contextui.recall.semantic_relevance import QueryVector
@@ -53,6 +53,8 @@ _RARE_SHARE = 0.01
 """A word that at most this share of the records has gets the full weight."""
 _MIN_RECORDS = 130
 """A smaller store is taken to have this many records, since a few records say little about what is rare."""
+_FEW_NOTES_ONE_IN, _MAX_FEW_NOTES = 3, 1000
+"""If the project's notes are a smaller part of the store than this, and fewer, rarity is measured among them."""
 _DAMPING = 20
 """Added to a query's number of words, so that one shared word of two is not strong evidence."""
 _MIN_DAMPING = 6
@@ -84,13 +86,13 @@ class Query:
     def __init__(self, space: Workspace, subject: str | StoredRecord, *, load_model: bool | None = None) -> None:
         self._space = space
         self._uid = None if isinstance(subject, str) else subject.uid
-        self._text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _text(subject)[:_MAX_RECORD_LENGTH]
+        self.text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _text(subject)[:_MAX_RECORD_LENGTH]
         self._vector: QueryVector | None = None
         may_use_model = load_model is not False and not space.store.in_transaction
         if may_use_model and (model := models.ready(space.settings, load_now=bool(load_model))):
             from contextui.recall.semantic_relevance import query_vector
 
-            self._vector = query_vector(space, model, self._text, self._uid)
+            self._vector = query_vector(space, model, self.text, self._uid)
 
     @property
     def uses_model(self) -> bool:
@@ -142,7 +144,7 @@ class Query:
 
     @cached_property
     def _words(self) -> "_Words":
-        return _Words(self._space, self._text, is_stored=self._uid is not None)
+        return _Words(self._space, self.text, is_stored=self._uid is not None)
 
 
 class _Words:
@@ -150,11 +152,8 @@ class _Words:
 
     def __init__(self, space: Workspace, text: str, *, is_stored: bool) -> None:
         by_stem = _by_stem(text)
-        total = records.approximate_count(space.store)
-        counts = fts.estimate_matches(space.store, by_stem.values(), total)
-        self._counts = {word: count - is_stored for word, count in counts.items()}
-        shares = {stem: max(self._counts[word], 1) / max(total, _MIN_RECORDS) for stem, word in by_stem.items()}
-        self._weights = {stem: min(math.log(min(share, 1), _RARE_SHARE), 1) for stem, share in shares.items()}
+        self._counts, shares = _frequencies(space, by_stem.values(), is_stored=is_stored)
+        self._weights = {stem: min(math.log(min(shares[word], 1), _RARE_SHARE), 1) for stem, word in by_stem.items()}
         # Looking up each inflection is much faster than stemming every word of every candidate.
         forms = (stem + ending for stem in by_stem for ending in _ENDINGS)
         self._stems = {form: stem for form in forms if (stem := _ENDING.sub("", form)) in by_stem}
@@ -188,6 +187,20 @@ def has_every_word(text: str, query: str) -> bool:
     """Return whether each word of a query, or its stem, begins some word of a text."""
     words = f" {' '.join(_tokens(text))}"
     return all(f" {stem}" in words for stem in _by_stem(query) or _tokens(query))
+
+
+def _frequencies(space: Workspace, words: Iterable[str], *, is_stored: bool) -> tuple[dict[str, int], dict[str, float]]:
+    """Return how many records have each word, and what share that is. A query that `is_stored` is not counted."""
+    total = records.approximate_count(space.store)
+    counts = {word: count - is_stored for word, count in fts.estimate_matches(space.store, words, total).items()}
+    shares = {word: max(count, 1) / max(total, _MIN_RECORDS) for word, count in counts.items()}
+    # Issues and other projects can outnumber the notes, and make a word that is common in the notes look rare.
+    most_notes = min(total // _FEW_NOTES_ONE_IN, _MAX_FEW_NOTES)
+    if total > _MIN_RECORDS and (notes := count_notes(space.store, space.project, most_notes)) < most_notes:
+        countable = [word for word, count in counts.items() if 1 < count <= _MAX_FEW_NOTES]
+        for word, count in count_notes_with(space.store, space.project, countable).items():
+            shares[word] = max(count - is_stored, 1) / max(notes, _MIN_RECORDS)
+    return counts, shares
 
 
 def _by_stem(text: str) -> dict[str, str]:

@@ -65,3 +65,20 @@ class Pool:
 def has_dead_ends(store: Store, project: str) -> bool:
     """Return whether any note of a project, current or not, records a dead end."""
     return bool(store.run("SELECT 1 FROM record WHERE project = ? AND dead_end IS NOT NULL LIMIT 1", [project]))
+
+
+def count_notes(store: Store, project: str, most: int) -> int:
+    """Return how many undeleted notes a project has, counted no further than `most`."""
+    notes = "SELECT 1 FROM record WHERE project = ? AND record = 'note' AND deleted_at IS NULL LIMIT ?"
+    return int(store.value(f"SELECT count(*) FROM ({notes})", [project, most]))
+
+
+def count_notes_with(store: Store, project: str, words: Sequence[str]) -> dict[str, int]:
+    """Return how many of a project's undeleted notes have each word. The time grows with a word's matches."""
+    query = """
+        SELECT json_group_object(value, (
+            SELECT count(*) FROM stems CROSS JOIN record INDEXED BY record_sifting ON n = stems.rowid
+            WHERE stems MATCH '"' || value || '"' AND project = ? AND record = 'note' AND deleted_at IS NULL
+        )) FROM json_each(?)"""
+    counts: dict[str, int] = json.loads(store.value(query, [project, json.dumps(words)]))
+    return counts

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from contextui.actions import search
+from contextui.actions import issues, search
 from contextui.core import notes
 from contextui.recall.relevance import Query
 
@@ -35,6 +35,14 @@ def test_a_word_that_many_records_have_counts_for_less(memory):
     memory.save("Coupons are applied before shipping costs")
     assert found(memory, "checkout coupons", load_model=False)[0][0].startswith("Coupons")
     assert found(memory, "checkout colours", load_model=False) == []
+
+
+def test_issues_do_not_make_a_word_that_is_common_in_the_notes_look_rare(memory):
+    for number in range(40):
+        memory.save(f"Checkout step {number} has its own page")
+    before = found(memory, "checkout page colours", threshold=0, load_model=False)[0][1]
+    issues.create_batch(memory.space, [{"title": f"Fix bug {number}"} for number in range(600)])
+    assert found(memory, "checkout page colours", threshold=0, load_model=False)[0][1] == before
 
 
 def test_a_long_text_is_scored_by_its_best_stretch(memory):
