@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from contextui.clock import HOUR
@@ -12,7 +13,6 @@ from contextui.store import briefing_queries, records
 from contextui.text import fold, lead
 
 _ID = re.compile(r"[^\W_]+(?:[-_.][^\W_]+)*")
-_PLAIN_WORD = re.compile(r"[^\W\d_]+")
 _READ_LENGTH = 4_000
 _MAX_MENTIONS = 100
 _NOT_FIXED = r"(?i)\b(?:won['’]?t ?(?:fix|do)|not (?:planned|fixed|fixing|reproduc)|can(?:not|['’]t) repro|duplicate)"
@@ -66,7 +66,7 @@ def _links(space: Workspace, sources: Sequence[StoredRecord], type: str) -> Iter
     if not sources:
         return
     named = {source.uid: _ids_in(source) for source in sources}
-    wanted = set().union(*named.values())
+    wanted = set[str]().union(*named.values())
     uids = briefing_queries.mentioning(space, type, [source.handle for source in sources], _MAX_MENTIONS)
     uids += records.uids_with(space.store, "handle", list(wanted))
     uids += records.uids_with(space.store, "name", list(wanted))
@@ -85,7 +85,12 @@ def _names(record: StoredRecord) -> set[str]:
     return {record.handle.lower(), fold(record.fields.get("key", ""))}
 
 
-def _ids_in(record: StoredRecord) -> set[str]:
+def _ids_in(record: StoredRecord) -> frozenset[str]:
     """Return the words of a record that may be an id or a key. A plain word would match a key by chance."""
     texts = [*(record.fields.get(name, "")[:_READ_LENGTH] for name in ("title", *SEARCHED_TEXTS)), *record.tags]
-    return {word for word in set(_ID.findall(" ".join(texts).lower())) if not _PLAIN_WORD.fullmatch(word)}
+    return _ids_in_text(" ".join(texts))
+
+
+@lru_cache(maxsize=200)
+def _ids_in_text(text: str) -> frozenset[str]:
+    return frozenset(word for word in set(_ID.findall(text.lower())) if not word.isalpha())

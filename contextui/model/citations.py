@@ -13,6 +13,8 @@ _LINE_SUFFIXES = (
     rf'"?,? \(?lines? ({_N})(?:[-–]({_N}))?\)?(?:, in \S{{1,200}})?',  # Prose and Python's tracebacks.
 )
 _PREFIX = r'\A(?:@|(?:File )?"(?=[^"]*", line )|file://(?:localhost)?(?:/(?=[A-Z]:))?|vscode://file(?:/(?=[A-Z]:))?)'
+_FORGE_LINK = r"\Ahttps?://[^/]+/(?:[^/]+/){2,}?(?:blob|blame|src(?:/branch|/commit)?)/[^/]+/|\?[^#]*"
+"""What a link to a file on GitHub, GitLab or the like has besides the file's path and the lines."""
 
 _CODE_SPAN = r"(?s)```.*?(?:```|\Z)|`([^`\n]{1,200})`"
 _NAME = r"(?:[^\W\d]|\$)[\w$]*"
@@ -60,7 +62,7 @@ def parse_target(target: str) -> Place:
 
 def readings(text: str) -> list[Place]:
     """Return the places that a text may mean, from the most literal to the most likely."""
-    bare = re.sub(_PREFIX, "", text) or text
+    bare = re.sub(_FORGE_LINK if text.startswith(("https://", "http://")) else _PREFIX, "", text) or text
     if bare != text and "://" in text:
         from urllib.parse import unquote
 

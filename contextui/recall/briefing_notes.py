@@ -103,6 +103,8 @@ class NoteCandidates:
         self._appraisals: dict[str, Appraisal] = {}
         self._step_of: dict[str, str] = {}
         self._newer: dict[str, StoredNote] = {}
+        self._older: dict[str, set[str]] = defaultdict(set)
+        self._texts: dict[tuple[str, Section], tuple[str, str | None]] = {}
 
     def counts(self) -> Counter[str]:
         """Count the notes that the briefing could show, as decisions and others."""
@@ -123,7 +125,7 @@ class NoteCandidates:
         values = self._most_used(limit // 4)
         by_section = self._uids_by_section(limit, list(steps), list(values))
         best_first = [uid for one_of_each in zip_longest(*by_section.values()) for uid in one_of_each if uid]
-        notes = self._load(best_first)
+        notes = self._load([*best_first, *values])
         self._find_newer(list(notes), compare=self._affordable_matches > 0)
         by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
         usage_scores = {
@@ -159,14 +161,19 @@ class NoteCandidates:
 
     def candidate(self, note: StoredNote, section: Section, score: float) -> Candidate:
         """Return the line for a note that `among` or `candidates` has loaded."""
+        if (note.uid, section) not in self._texts:  # A newer note is asked for once for each that it may replace.
+            self._texts[note.uid, section] = self._worded(note, section)
+        category = "decision" if note.kind == "decision" else "note"
+        return Candidate(section, score, note.handle, category, *self._texts[note.uid, section], has_age=True)
+
+    def _worded(self, note: StoredNote, section: Section) -> tuple[str, str | None]:
+        """Return a note's line, and the shorter line to use if that does not fit."""
         suffix = f" ({', '.join([*self._origin(note, section), *self._caveats(note, section)])})"
         if section is not RELEVANT:
             suffix += "".join(map(self._outdated, self._folded_into(note)))
         text = (formatting.full_text if note.pinned or section is URGENT else formatting.with_reason)(note) + suffix
-        category = "decision" if note.kind == "decision" else "note"
         # Half of a rule would mislead, so a line is cut only where leaving it out would hide a match for the task.
-        short_text = formatting.opening(note) + suffix if section is RELEVANT else None
-        return Candidate(section, score, note.handle, category, text, short_text, has_age=True)
+        return text, formatting.opening(note) + suffix if section is RELEVANT else None
 
     def _load(self, uids: Collection[str]) -> dict[str, StoredNote]:
         """Return notes by uid, and look up what their lines must say about them."""
@@ -193,6 +200,8 @@ class NoteCandidates:
         }
         self._load({*pairs, *(note.uid for note in pairs.values())})
         self._newer |= pairs
+        for old, new in pairs.items():
+            self._older[new.uid].add(old)
 
     def _are_in_series(self, *uids: str) -> bool:
         """Return whether notes follow a template that several share, such as one for each service's port."""
@@ -200,7 +209,7 @@ class NoteCandidates:
 
     def _folded_into(self, newer: StoredNote) -> list[StoredNote]:
         """Return the older notes that a note's line names in place of their own lines."""
-        olders = (self._notes[uid] for uid, note in self._newer.items() if note.uid == newer.uid)
+        olders = (self._notes[uid] for uid in self._older.get(newer.uid, ()))
         folded = [note for note in olders if not note.pinned and note.priority >= NORMAL and self.is_lasting(note)]
         return sorted(folded, key=lambda note: -note.touched_at)[:_MAX_FOLDED]
 
@@ -234,7 +243,7 @@ class NoteCandidates:
             REMINDERS: by_kind["reminder"][:limit],
             FACTS: self._enough([uid for one_of_each in facts for uid in one_of_each if uid], limit),
             RECENT: self._recent_progress(best, max(limit // 5, _MAX_PROGRESS)),
-            MOST_USED: most_used,
+            MOST_USED: [uid for uid in most_used if not self._is_routine(uid)],
             OTHER: self._enough([note.uid for note in worthy if _SECTIONS_BY_KIND.get(note.kind) is OTHER], limit),
         }
 
@@ -288,9 +297,11 @@ class NoteCandidates:
 
     def is_lasting(self, note: StoredNote) -> bool:
         """Return whether a note is knowledge rather than chatter. Call it after `candidates`."""
-        appraisal = self._appraisals.get(note.uid)
         is_passing = note.kind in ("progress", "scratch") and not note.what_failed
-        return not (is_passing or (appraisal and appraisal.is_routine))
+        return not (is_passing or self._is_routine(note.uid))
+
+    def _is_routine(self, uid: str) -> bool:
+        return uid in self._appraisals and self._appraisals[uid].is_routine
 
     def _recent_progress(self, appraisals: list[Appraisal], limit: int) -> list[str]:
         """Return the newest progress notes that say something, this branch's first, or else the very newest."""

@@ -24,6 +24,8 @@ REPEATED_DEAD_END = 0.33
 """A step of work may repeat the dead end in a note that is at least this relevant to it."""
 _STEP_LENGTH = 100
 """A text of at most this length is like a step. A longer one matches more by chance."""
+_CLEAR_MARGIN = 0.45
+"""A text is about what a note decided if that is this much more relevant to it than what the note tried."""
 _MAX_NAMED = 3
 _MAX_CHECKED_STEPS, _MAX_CHECKED_PARAGRAPHS = 100, 40
 _MAX_WARNINGS = 8
@@ -35,8 +37,7 @@ _DEAD_END_LENGTH = 1500
 def after_save(space: Workspace, uid: str) -> None:
     """Leave notices that name up to three notes which a new note may replace, or whose dead end it may repeat.
 
-    A note with a dead end is never offered for superseding, unless the new note has a dead end too. The new note may be
-    proposing just what failed, and superseding would then hide the warning.
+    A note whose dead end the new note may be proposing is never offered for superseding, which would hide the warning.
     """
     note = records.get(space.store, uid)
     if not space.settings["hints"] or not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
@@ -44,11 +45,12 @@ def after_save(space: Workspace, uid: str) -> None:
     query = Query(space, note)
     threshold = CLOSE_NOTE if query.uses_model else _CLOSE_NOTE_BY_WORDS
     close = [match.record for match in query.best("lasting notes", threshold, _MAX_NAMED)]
-    if not markdown.dead_end(note.fields) and relevance_queries.has_dead_ends(space.store, space.project):
+    is_like_a_step = len(query.text) <= _STEP_LENGTH and not markdown.dead_end(note.fields)
+    if is_like_a_step and relevance_queries.has_dead_ends(space.store, space.project):
         close += [old for old in _repeated_attempts(query) if old not in close]
     replaceable = []
     for old in close[:_MAX_NAMED]:
-        if _warns_against(space, old, note):
+        if _may_repeat(query, old) and not _has_same_dead_end(space, note, old):
             space.notices.add(f"Check this against a dead end: {_with_dead_end(space, old)}")
         else:
             replaceable.append(old)
@@ -59,6 +61,12 @@ def after_save(space: Workspace, uid: str) -> None:
             "that note" if len(replaceable) == 1 else "them; leave out any that still holds",
         )
         space.notices.add(f"This may repeat or reverse {'; '.join(_named(space, old) for old in replaceable)}.", step)
+        for old in replaceable:
+            if (failed := markdown.dead_end(old.fields)) and not _has_same_dead_end(space, note, old):
+                failed = one_line(failed, _DEAD_END_LENGTH)
+                space.notices.add(
+                    f"[{old.handle}] also records a dead end, which a replacement should keep: “{failed}”"
+                )
 
 
 def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
@@ -86,32 +94,42 @@ def _paragraphs(work: StoredRecord, steps: Collection[StoredRecord]) -> list[str
 
 
 def _dead_ends(query: Query) -> list[StoredRecord]:
-    return [match.record for match in query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)]
+    matches = query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)
+    return [note for note, _ in matches if _may_repeat(query, note)]
 
 
 def _repeated_attempts(query: Query) -> list[StoredRecord]:
-    """Like `_dead_ends`, but stricter. A text of several sentences often shares a note's subject by chance."""
-    matches = query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)
-    return [note for note, score in matches if score >= CLOSE_NOTE or _is_attempt_repeated(query, note)]
-
-
-def _is_attempt_repeated(query: Query, note: StoredRecord) -> bool:
-    """Return whether a query is about what a note tried, and not only about the same subject."""
+    """Like `_dead_ends`, but stricter, for a text that need not propose anything."""
     threshold = REPEATED_DEAD_END if len(query.text) <= _STEP_LENGTH else CLOSE_NOTE
-    return any(query.score_attempt(attempt) >= threshold for attempt in markdown.failed_attempts(note.fields))
+    matches = query.best("dead ends", REPEATED_DEAD_END, _MAX_NAMED)
+    return [
+        note
+        for note, score in matches
+        if _attempt_score(query, note) >= threshold or (score >= CLOSE_NOTE and _may_repeat(query, note))
+    ]
 
 
-def _warns_against(space: Workspace, old: StoredRecord, new: StoredNote) -> bool:
-    """Return whether `old` records a dead end that `new` does not."""
-    if not markdown.dead_end(old.fields):
+def _may_repeat(query: Query, note: StoredRecord) -> bool:
+    """Return whether a note has a dead end, unless the query is clearly about what the note decided instead."""
+    if not markdown.dead_end(note.fields):
         return False
-    own = markdown.dead_end(new.fields)
-    return not (own and _is_attempt_repeated(Query(space, own, load_model=False), old))
+    statement = lead(note.body)
+    is_about_failure = statement in markdown.dead_end(note.fields) or markdown.failed_attempts({"body": statement})
+    return bool(is_about_failure) or query.score_sentence(statement) - _attempt_score(query, note) < _CLEAR_MARGIN
+
+
+def _has_same_dead_end(space: Workspace, new: StoredNote, old: StoredRecord) -> bool:
+    attempts = (Query(space, attempt, load_model=False) for attempt in markdown.failed_attempts(new.fields))
+    return any(_attempt_score(attempt, old) >= REPEATED_DEAD_END for attempt in attempts)
+
+
+def _attempt_score(query: Query, note: StoredRecord) -> float:
+    return max(map(query.score_sentence, markdown.failed_attempts(note.fields)), default=0)
 
 
 def _named(space: Workspace, note: StoredRecord) -> str:
-    age = ago(to_datetime(note.touched_at), space.now())
-    return f"[{note.handle}] “{one_line(lead(note.body), _STATEMENT_LENGTH)}” ({age})"
+    remarks = [ago(to_datetime(note.touched_at), space.now()), *(["pinned"] if note.fields.get("pinned") else [])]
+    return f"[{note.handle}] “{one_line(lead(note.body), _STATEMENT_LENGTH)}” ({', '.join(remarks)})"
 
 
 def _with_dead_end(space: Workspace, note: StoredRecord) -> str:

@@ -1,5 +1,6 @@
 """Finding look-alikes: each new or changed note is compared once with the other notes of its project."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from contextui.model.vocabulary import Progress
 from contextui.recall import lasting, models
 from contextui.store import look_alike_queries, records, search_queries
 from contextui.store.look_alike_queries import BY_MEANING, BY_WORDS
+from contextui.text import lead
 
 if TYPE_CHECKING:
     from contextui.recall.relevance import Match
@@ -26,6 +28,14 @@ _CHANCE_SCORE = 0.2
 _MIN_SCORE = (_THRESHOLD + _MARGIN_WEIGHT * _CHANCE_SCORE) / (1 + _MARGIN_WEIGHT)
 _ERROR_SURCHARGE = 0.2
 """Added to the threshold for replacing an error by another kind of note, which more often just explains the error."""
+_PARALLEL_RATIO, _MAX_LEAD = 0.5, 200
+"""Two first lines follow one pattern if this share of their words line up."""
+_WORD = re.compile(r"\w+")
+_ARTICLE = re.compile(r"\A(?:the|an?|our) ")
+_VALUE = re.compile(
+    r"\d|(?:one|two|three|four|five|six|seven|eight|nine|ten|once|twice|always|never|no|not|all|do|don|is|are)\Z"
+)
+"""Matches a word that gives an amount or turns a statement round, and so is no subject."""
 _CANDIDATES = 6
 _MAX_CHATTER_LENGTH = 400
 _MAX_UNEMBEDDED = 8
@@ -180,8 +190,34 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         may_replace = _age_key(other) < _age_key(note) and (note.kind != "error" or other.kind == "error")
         surcharge = _ERROR_SURCHARGE if other.kind == "error" != note.kind else 0
         if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD + surcharge:
-            replaced.append(other.uid)
-    return replaced
+            replaced.append(other)
+    return [other.uid for other in replaced if not _are_parallel(note, other)]
+
+
+def _are_parallel(one: StoredRecord, other: StoredRecord) -> bool:
+    """Return whether two notes say the same sort of thing about different subjects, such as two servers' ports.
+
+    Their first lines are alike, except for a word that the other note lacks: at the start, or before another value.
+    """
+    from difflib import SequenceMatcher
+
+    from contextui.recall.relevance import has_every_word
+
+    first, second = (_WORD.findall(_ARTICLE.sub("", lead(note.body)[:_MAX_LEAD].lower())) for note in (one, other))
+    matcher = SequenceMatcher(None, first, second, autojunk=False)
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    if matcher.ratio() < _PARALLEL_RATIO or not changes:
+        return False
+    kind, start, end, other_start, other_end = changes[0]
+    own, theirs = first[start:end], second[other_start:other_end]
+    later = [word for _, since, until, _, _ in changes[1:] for word in first[since:until]]
+    return (
+        kind == "replace"
+        and (start == 0 or any(map(_VALUE.match, later)))
+        and not any(map(_VALUE.match, [*own, *theirs]))
+        and not has_every_word(other.body, " ".join(own))
+        and not has_every_word(one.body, " ".join(theirs))
+    )
 
 
 def _age_key(note: StoredRecord) -> tuple[int, int]:

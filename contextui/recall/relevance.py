@@ -36,7 +36,7 @@ _MAX_RECORD_LENGTH = 400
 
 _CANDIDATES = 12
 """This many of the best matches by words are scored, and as many of the nearest by meaning."""
-_RANKED_MATCHES = 1500
+_RANKED_MATCHES = 1000
 """Candidates by words come from the query's rarest words, as many as have about this many matches in all."""
 _MAX_EMBEDDED = 5
 """Vectors that the index lacks, such as those of dead ends, are computed for this many of the best candidates."""
@@ -86,7 +86,7 @@ class Query:
     def __init__(self, space: Workspace, subject: str | StoredRecord, *, load_model: bool | None = None) -> None:
         self._space = space
         self._uid = None if isinstance(subject, str) else subject.uid
-        self.text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _text(subject)[:_MAX_RECORD_LENGTH]
+        self.text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _subject(subject)[:_MAX_RECORD_LENGTH]
         self._vector: QueryVector | None = None
         may_use_model = load_model is not False and not space.store.in_transaction
         if may_use_model and (model := models.ready(space.settings, load_now=bool(load_model))):
@@ -131,16 +131,16 @@ class Query:
         """Return the relevance of a text whose cosine with the query the caller knows, or cannot know."""
         return _mixed(self._words.score(text), cosine)
 
-    def score_attempt(self, attempt: str) -> float:
-        """Return the relevance of one of a note's failed attempts, without the rest of the note."""
-        cosine = self._vector.text_cosine(attempt) if self._vector else None
-        return _mixed(self._words.score(attempt, is_attempt=True), cosine)
+    def score_sentence(self, sentence: str) -> float:
+        """Return the relevance of one sentence of a note, such as a failed attempt, without the rest."""
+        cosine = self._vector.text_cosine(sentence) if self._vector else None
+        return _mixed(self._words.score(sentence, is_sentence=True), cosine)
 
     def _evidence(self, record: StoredRecord) -> float:
         """Return the evidence of a record's words. A failed attempt also counts alone, since a long note dilutes it."""
         whole = self._words.score(" ".join([_text(record), *record.members("cites")]))
         attempts = markdown.failed_attempts(record.fields) if isinstance(record, StoredNote) else []
-        return max([whole, *(self._words.score(attempt, is_attempt=True) for attempt in attempts)])
+        return max([whole, *(self._words.score(attempt, is_sentence=True) for attempt in attempts)])
 
     @cached_property
     def _words(self) -> "_Words":
@@ -168,11 +168,11 @@ class _Words:
                 rare.append(word)
         return pool.matching(rare, by_rarity, limit) if by_rarity else []
 
-    def score(self, text: str, *, is_attempt: bool = False) -> float:
+    def score(self, text: str, *, is_sentence: bool = False) -> float:
         """Return the evidence of a text's words, from 0 to 1."""
         words = _tokens(text)
         half_count = _SATURATION * min(len(words), _WINDOW) / _USUAL_LENGTH
-        usual_damping = min(max(len(words), _MIN_DAMPING), _DAMPING) if is_attempt else _DAMPING
+        usual_damping = min(max(len(words), _MIN_DAMPING), _DAMPING) if is_sentence else _DAMPING
         evidence = 0.0
         for start in range(0, max(len(words) - _WINDOW // 2, 1), _WINDOW // 2):
             counts = Counter(filter(None, map(self._stems.get, words[start : start + _WINDOW])))
@@ -218,6 +218,13 @@ def _mixed(by_words: float, cosine: float | None) -> float:
         cosine = _COSINE_PER_EVIDENCE * (by_words - _CHANCE_EVIDENCE)
     mixed = (1 - _MEANING_WEIGHT) * by_words + _MEANING_WEIGHT * max(cosine, 0)
     return max(mixed, cosine - _PARAPHRASE_DISCOUNT)
+
+
+def _subject(record: StoredRecord) -> str:
+    """Return a record's text without how an attempt failed, since unrelated things fail in the same ways."""
+    if isinstance(record, StoredNote) and record.what_failed:
+        record = record.changed({"what_failed": " ".join(markdown.failed_attempts(record.fields))})
+    return _text(record)
 
 
 def _text(record: StoredRecord) -> str:

@@ -1,6 +1,7 @@
 """Search over every type of record. It combines the matches by words and by meaning into one ranked list."""
 
 import heapq
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ _EXACT_BONUS = 1
 _MAX_NEWER_NOTES = 2
 """At most this many newer look-alikes are put before one hit."""
 _SIMILAR_SCORE = 0.85
+_MAX_NAMES, _CLOSE_WITHOUT_NAMES = 2, 0.7
+"""If a query has a few capitalised names, such as Redis, a hit with none of them is weak unless it has this cosine."""
 _CLOSE = 0.25
 """A hit is weak if it is less relevant than this, and lacks one of the query's words."""
 
@@ -98,6 +101,9 @@ class _Judge:
         self._corrected = " ".join(by_words.words) or self._typed
         self._query = relevance.Query(space, self._corrected, load_model=False)
         self._by_meaning = by_meaning
+        self._names = [word for word in texts[1:] if re.fullmatch(r"[A-Z]\w+\W?", word)]
+        if len(self._names) > _MAX_NAMES:
+            self._names = []
 
     def close_uids(self, items: list[Item], replaced: dict[str, list[str]], newer: dict[str, StoredNote]) -> set[str]:
         """Return the uids of the close hits, and of the newer notes that may replace those."""
@@ -112,13 +118,16 @@ class _Judge:
     def _is_close_itself(self, item: Item) -> bool:
         if not self._typed or item.uid in self._exact:
             return True
+        name = item.key or "" if isinstance(item, Note) else item.title
+        text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
         cosine = None
         if (found := self._by_meaning) and found.close_cosine and item.uid in found.similarities:
             cosine = found.similarities[item.uid].text_cosine
-            if cosine >= found.close_cosine:
-                return True
-        name = item.key or "" if isinstance(item, Note) else item.title
-        text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
+        lacks_names = self._names and not any(relevance.has_every_word(text, one) for one in self._names)
+        if lacks_names and (cosine or 0) < _CLOSE_WITHOUT_NAMES:
+            return False
+        if found and found.close_cosine and (cosine or 0) >= found.close_cosine:
+            return True
         return self._query.score_text(text, cosine) >= _CLOSE or any(
             relevance.has_every_word(text, query) for query in {self._typed, self._corrected}
         )

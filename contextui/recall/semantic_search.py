@@ -39,7 +39,7 @@ _MAX_PASSAGES_BEFORE_COMMAND = 200
 _BASE_THRESHOLD = 0.17
 _THRESHOLD_PER_TENFOLD = 0.05
 _MAX_THRESHOLD = 0.38
-_CLOSE_MARGIN = 0.09
+_CLOSE_MARGIN, _MIN_CLOSE_COSINE = 0.09, 0.36
 """A record whose cosine exceeds the minimum by this much is a close match, and not a weak one."""
 _GIBBERISH_THRESHOLD = 0.55
 """The minimum cosine for a query with no real word. To a model, gibberish resembles the ids and hashes in records."""
@@ -206,7 +206,7 @@ def _match(
     return SemanticMatches(
         {uid: nearest[uid] for uid in kept},
         [uid for uid in best_by_words if uid not in nearest],
-        default + _CLOSE_MARGIN if models.can_read(pending.model, request.text) else None,
+        max(default + _CLOSE_MARGIN, _MIN_CLOSE_COSINE) if models.can_read(pending.model, request.text) else None,
     )
 
 

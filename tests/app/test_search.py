@@ -12,8 +12,8 @@ async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_aft
             await ui.type("thumbnails")
             await ui.pilot.pause(0.3)
             await ui.type(" authentication")
-            assert len(ui.app.screen.options) == 1
-        await ui.until(lambda: len(ui.app.screen.options) == 2)
+            assert "Thumbnails" in ui.screen_text and len(ui.app.screen.options) <= 2
+        await ui.until(lambda: len(ui.app.screen.options) > 2)
         await ui.press("down", "enter")
         assert ui.main.memory.current().id == wanted.id
 

@@ -156,7 +156,8 @@ def test_of_a_whole_file_only_what_the_note_names_is_watched(memory, file, text)
 
 
 WRITTEN = {
-    "cache.py:6-9": "cache.py#L6-L9 cache.py#L6C3-L9C9 @cache.py#L6-9 cache.py:L6-L9 cache.py:6:1-9:4 cache.py#6-9",
+    "cache.py:6-9": "cache.py#L6-L9 cache.py#L6C3-L9C9 @cache.py#L6-9 cache.py:L6-L9 cache.py:6:1-9:4 cache.py#6-9 "
+    "https://example.com/acme/shop/blob/main/cache.py?plain=1#L6-L9",
     "cache.py:6": "cache.py#L6 cache.py:6:5 cache.py:6:5: cache.py(6,5) cache.py:L6 ./cache.py#L6 file://ROOT/cache.py#L6",
     "cache.py": "@cache.py file://ROOT/cache.py",
     "cache.py::Cache.get": "cache.py::get cache.py::Cache.get cache.py::Cache::get @cache.py::get",

@@ -112,3 +112,17 @@ def test_other_work_and_finished_work_get_no_warning(cli):
 )
 def test_each_rejected_alternative_is_an_attempt(body):
     assert markdown.failed_attempts({"body": body}) == ["Redis.", "Mongo"]
+
+
+def test_a_reversal_that_has_nothing_to_do_with_the_dead_end_is_offered_and_told_to_keep_it(memory):
+    old = memory.save(
+        "Webhooks are retried five times", what_failed="A fixed delay tripped the rate limit", pinned=True
+    )
+    told = hints(memory, "Webhooks are retried three times")
+    assert f"supersede {old.id}" in told and "pinned" in told and "should keep: “A fixed delay" in told
+
+
+def test_notes_whose_attempts_only_failed_in_the_same_way_are_not_close(memory):
+    memory.save("Webhooks are retried five times", what_failed="A fixed delay tripped the rate limit")
+    failed = "Polling the carrier API. It hit the rate limit within an hour."
+    assert hints(memory, "Tracking comes from carrier webhooks", what_failed=failed) == ""

@@ -290,3 +290,19 @@ async def test_the_app_marks_both_notes(memory, pair):
         await ui.press("f")
         await ui.type("tokens")
         assert f"may be outdated by {new.id}" in ui.screen_text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_pair"),
+    [
+        ("Staging database listens on port 5433", "Production database listens on port 5432", False),
+        ("Access tokens expire after 15 minutes", "Refresh tokens expire after 30 days", False),
+        ("The timeout for uploads is 30 seconds", "The timeout for logins is 5 seconds", False),
+        ("Access tokens expire after 15 minutes", "Access tokens expire after 30 days", True),
+        ("Use Redis for the login session cache", "Use Postgres for the login session cache", True),
+        ("Always squash commits when merging", "Never squash commits when merging", True),
+    ],
+)
+def test_the_same_statement_about_another_subject_is_no_look_alike(memory, old, new, is_pair):
+    save_all(memory, [old, new])
+    assert bool(groups(memory)) == is_pair

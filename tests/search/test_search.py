@@ -187,3 +187,9 @@ def test_weak_hits_are_marked_and_a_search_says_when_nothing_is_close(cli):
 def test_a_successor_is_not_weak_if_the_note_that_it_replaces_is_close(memory):
     memory.save("Events arrive by webhook", supersedes=[memory.save("We poll Stripe each minute").id])
     assert [(hit.item.body, hit.weak) for hit in memory.search("poll stripe")] == [("Events arrive by webhook", False)]
+
+
+def test_a_hit_without_the_name_that_a_question_asks_about_is_weak(cli):
+    cli("save", "The staging database listens on port 5433")
+    assert cli.each("weak", "search", "What port does Elasticsearch listen on?") == [True]
+    assert cli.each("weak", "search", "What port does Staging listen on?") == [False]
