@@ -156,8 +156,7 @@ def test_of_a_whole_file_only_what_the_note_names_is_watched(memory, file, text)
 
 
 WRITTEN = {
-    "cache.py:6-9": "cache.py#L6-L9 cache.py#L6C3-L9C9 @cache.py#L6-9 cache.py:L6-L9 cache.py:6:1-9:4 cache.py#6-9 "
-    "https://example.com/acme/shop/blob/main/cache.py?plain=1#L6-L9",
+    "cache.py:6-9": "cache.py#L6-L9 cache.py#L6C3-L9C9 @cache.py#L6-9 cache.py:L6-L9 cache.py:6:1-9:4 cache.py#6-9",
     "cache.py:6": "cache.py#L6 cache.py:6:5 cache.py:6:5: cache.py(6,5) cache.py:L6 ./cache.py#L6 file://ROOT/cache.py#L6",
     "cache.py": "@cache.py file://ROOT/cache.py",
     "cache.py::Cache.get": "cache.py::get cache.py::Cache.get cache.py::Cache::get @cache.py::get",
@@ -172,6 +171,9 @@ def test_every_common_way_to_write_a_place_works_everywhere(memory, repo, file):
             assert given.uid in [entry.item.uid for entry in why.why(memory.space, form)[0].entries]
             assert "://" in form or given.uid in notes.listing(memory.space, f'file:"{form}"').uids
     assert memory.save("Traceback", files=['File "cache.py", line 6, in get']).files == ["cache.py:6"]
+    link = "https://example.com/acme/shop/blob/main/cache.py?plain=1#L6-L9"
+    assert memory.save("Link", files=[link]).files == ["cache.py:6-9"]
+    assert memory.save(f"Another project does it so: {link}").files == []
     assert "will not be noticed" not in told(memory)
 
 
