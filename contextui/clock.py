@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 from contextui.errors import BadInput
 from contextui.text import quoted
@@ -62,6 +63,7 @@ def parse_duration(text: str) -> int:
     return duration
 
 
+@lru_cache
 def parse_lifetime(text: str) -> int:
     return NEVER if text.strip().lower() == "never" else parse_duration(text)
 

@@ -1,6 +1,8 @@
 """The state of a working tree, the repository's other worktrees, and its hooks folder."""
 
+from collections.abc import Callable
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from contextui.git.location import Location
@@ -45,6 +47,19 @@ def _git(root: Path, *arguments: str) -> list[str]:
 def uncommitted_files(root: Path, timeout: float | None = None) -> list[str]:
     """Return the uncommitted files, or an empty list if git does not answer in time."""
     return list(statuses(root, timeout))
+
+
+def start_listing_uncommitted(root: Path | None, timeout: float) -> Callable[[], list[str]]:
+    """Start `uncommitted_files` on another thread, and return a function that waits for its result."""
+    files: list[str] = []
+    thread = Thread(target=lambda: files.extend(uncommitted_files(root, timeout) if root else ()), daemon=True)
+    thread.start()
+
+    def result() -> list[str]:
+        thread.join()
+        return files
+
+    return result
 
 
 def statuses(root: Path, timeout: float | None = None) -> dict[str, str]:

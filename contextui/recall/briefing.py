@@ -111,6 +111,7 @@ def compose(
     if not MIN_BUDGET <= budget <= MAX_BUDGET:
         raise BadInput(f"A briefing's budget is {MIN_BUDGET} to {MAX_BUDGET:,} tokens, not {budget:,}.")
     start = parse_moment(since, space.now()) if since else None
+    uncommitted = worktree.start_listing_uncommitted(space.location.root, _GIT_TIMEOUT_SECONDS)
     notes = NoteCandidates(space, start)
     limit = max(budget // _TOKENS_PER_CANDIDATE, _MIN_CANDIDATES)
     candidates, totals, set_aside = _gather(space, notes, start, limit)
@@ -125,7 +126,7 @@ def compose(
     matches = sum(one.section.heading == RELEVANT.heading for one in ranked)
     remark = ("The matches do not fit the budget." if matches else NO_MATCH) if has_task else None
 
-    header = _header(space, start, is_full=budget >= _FULL_HEADER_BUDGET)
+    header = _header(space, start, uncommitted(), is_full=budget >= _FULL_HEADER_BUDGET)
     fixed_text = header + _body([], remark) + _footer(totals, set_aside)
     chosen, rejected = _fit(ranked, budget * BYTES_PER_TOKEN - _size(fixed_text), has_task=has_task)
     left_out = totals - Counter(candidate.category for candidate in chosen)
@@ -258,7 +259,7 @@ def _fit(ranked: list[Candidate], room: int, *, has_task: bool) -> tuple[list[Ca
     return chosen, rejected
 
 
-def _header(space: Workspace, start: int | None, *, is_full: bool) -> str:
+def _header(space: Workspace, start: int | None, uncommitted: list[str], *, is_full: bool) -> str:
     project = records.get(space.store, space.project)
     lines = [f"# Memory of {one_line(project.title if project else space.anchor.name, _PROJECT_NAME_LENGTH)}"]
     if isinstance(space, PastWorkspace):
@@ -267,7 +268,7 @@ def _header(space: Workspace, start: int | None, *, is_full: bool) -> str:
     if is_full and project and project.body:
         lines.append(f"About: {one_line(project.body, _DESCRIPTION_LENGTH)}")
     if space.location.common_dir:
-        lines.append(_git_line(space, is_full=is_full))
+        lines.append(_git_line(space, uncommitted, is_full=is_full))
     if is_full and (branch := branches.current(space)):
         name = one_line(branch.name, _LABEL_LENGTH)
         lines.append(f"Context branch: {name}; notes saved here stay on it until it is merged.")
@@ -288,12 +289,12 @@ def _past_commit_lines(point: Point, *, is_full: bool) -> Iterator[str]:
         yield "Nothing was saved at that commit; this is what had been saved before."
 
 
-def _git_line(space: Workspace, *, is_full: bool) -> str:
+def _git_line(space: Workspace, files: list[str], *, is_full: bool) -> str:
     here = space.location
     branch = f"branch {one_line(here.branch, NAME_LENGTH)}" if here.branch else "detached HEAD"
     commit = f"at {here.commit[:7]}" if here.commit else "no commit yet"
     line = f"Git: {branch}, {commit}"
-    if files := worktree.uncommitted_files(here.root, _GIT_TIMEOUT_SECONDS) if here.root else []:
+    if files:
         line += f"; {counted(len(files), 'uncommitted file')}"
         if is_full:
             names = [one_line(file, NAME_LENGTH) for file in files[:_MAX_NAMED_FILES]]

@@ -35,7 +35,6 @@ from contextui.recall.briefing_candidates import (
 from contextui.recall.formatting import one_line
 from contextui.recall.lasting import Appraisal
 from contextui.store import briefing_queries, records, replay
-from contextui.text import lead
 
 _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
 """A note's score is multiplied by one of these, for priorities from critical to lowest."""
@@ -65,7 +64,7 @@ A store with more records is not searched for new look-alikes either, unless the
 _BEHIND_THRESHOLD = 0.35
 """The relevance at which a note that is not linked to a step is shown as being behind it."""
 _MAX_FOLDED, _MIN_SERIES = 3, 4
-_ACTOR_LENGTH, _OUTDATED_LENGTH = 30, 100
+_ACTOR_LENGTH = 30
 
 _SECTIONS_BY_KIND = {
     "decision": DECISIONS,
@@ -216,7 +215,7 @@ class NoteCandidates:
     def _outdated(self, older: StoredNote) -> str:
         """Return the words that name an older note. Its dead end stays in view, since the newer note may repeat it."""
         failed = formatting.dead_end(older)
-        name = f"[{older.handle}] “{one_line(lead(older.body), _OUTDATED_LENGTH)}” ({self._age(older.touched_at)})"
+        name = f"[{older.handle}] “{formatting.first_line(older)}” ({self._age(older.touched_at)})"
         return f" · Possibly outdated: {name}" + (f", where this failed: {failed}" if failed else "")
 
     def _uids_by_section(self, limit: int, steps: Sequence[str], most_used: list[str]) -> dict[Section, list[str]]:

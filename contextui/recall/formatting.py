@@ -68,6 +68,11 @@ def dead_end(note: StoredNote) -> str:
 
 
 @_cached
+def first_line(note: StoredNote) -> str:
+    return one_line(lead(note.body), _HEADLINE_LENGTH)
+
+
+@_cached
 def full_text(note: StoredNote) -> str:
     """Return a note's key, body and details as one long line. This is for pinned and urgent notes."""
     return _with_details(note, _with_key(note, one_line(_plain_body(note), _FULL_TEXT_LENGTH)), note.rationale or "")
