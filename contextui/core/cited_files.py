@@ -77,10 +77,11 @@ class Content:
 
 @lru_cache(_PARSED_FILES_KEPT)
 def _parse(path: str, data: bytes) -> "Code":
-    from contextui.core import fingerprints, source_code
+    from contextui.core import fingerprints
+    from contextui.source import parser
 
     # Undecodable bytes are kept apart, so that changing one is a change.
-    return fingerprints.Code(source_code.parse(path, data.decode(errors="backslashreplace")))
+    return fingerprints.Code(parser.parse(path, data.decode(errors="backslashreplace")))
 
 
 def digest(lines: Sequence[bytes], key: bytes = b"") -> str:

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from contextui.core.source_blocks import DEDENT, INDENT
-from contextui.core.source_code import Source
+from contextui.source.blocks import DEDENT, INDENT
+from contextui.source.parser import Source
 
 Span = tuple[int, int]
 """The first and last line of a range, counted from 1."""

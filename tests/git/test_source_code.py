@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from contextui.core import source_code
-from contextui.core.source_code import Symbol, parse
+from contextui.source import parser
+from contextui.source.parser import Symbol, parse
 
 
 def tokens(suffix, text):
@@ -198,7 +198,7 @@ def test_an_unclosed_bracket_does_not_hide_later_functions():
 
 
 def test_python_symbols_agree_with_the_syntax_tree():
-    text = Path(source_code.__file__).read_text(encoding="utf-8")
+    text = Path(parser.__file__).read_text(encoding="utf-8")
     found = {(symbol.name.rpartition(".")[2], symbol.first, symbol.last) for symbol in parse("a.py", text).symbols}
     expected = {
         (node.name, min(one.lineno for one in (node, *node.decorator_list)), node.end_lineno)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 
-from contextui.core.source_languages import GO, JAVA, OTHER, PYTHON, RUST, YAML, C, Language
-from contextui.core.source_tree import EDGE, Kind, Node
+from contextui.source.languages import GO, JAVA, OTHER, PYTHON, RUST, YAML, C, Language
+from contextui.source.tree import EDGE, Kind, Node
 
 _HEADER_WORDS = frozenset(("if", "for", "while", "switch", "catch", "synchronized"))
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Literal
 
-from contextui.core.source_languages import GO, JAVA, OTHER, PYTHON, RUST, YAML, C, Language
-from contextui.core.source_tree import EDGE, Node, split_lines
+from contextui.source.languages import GO, JAVA, OTHER, PYTHON, RUST, YAML, C, Language
+from contextui.source.tree import EDGE, Node, split_lines
 
 MAX_NAME_LENGTH = 500
 """Declarations nested under a longer name are not listed, so that the names' total size stays linear."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from contextui.core.source_languages import ATOM
+from contextui.source.languages import ATOM
 
 Kind = Literal["name", "keyword", "number", "operator", "text", "string", "element", "brackets", "block"]
 

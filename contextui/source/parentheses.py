@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from contextui.core.source_languages import (
+from contextui.source.languages import (
     ASSIGNMENT,
     ATOM,
     CONDITIONAL,
@@ -15,7 +15,7 @@ from contextui.core.source_languages import (
     C,
     Language,
 )
-from contextui.core.source_tree import EDGE, Node, neighbours
+from contextui.source.tree import EDGE, Node, neighbours
 
 _ASSOCIATIVE = frozenset(("&&", "||", "??", "and", "or"))
 _BEFORE_BARE_TUPLE = frozenset((";", "=", "return", "for", "in", "del", "with", "import", "yield", "case", "match"))

@@ -10,12 +10,12 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from contextui.core.source_blocks import DEDENT, INDENT, nest_python, nest_yaml
-from contextui.core.source_formatting import remove_formatting
-from contextui.core.source_languages import OTHER, PYTHON, YAML, language_of
-from contextui.core.source_scanner import Scanner
-from contextui.core.source_symbols import Symbol, find_symbols
-from contextui.core.source_tree import Token, flatten
+from contextui.source.blocks import DEDENT, INDENT, nest_python, nest_yaml
+from contextui.source.formatting import remove_formatting
+from contextui.source.languages import OTHER, PYTHON, YAML, language_of
+from contextui.source.scanner import Scanner
+from contextui.source.symbols import Symbol, find_symbols
+from contextui.source.tree import Token, flatten
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
 
-from contextui.core.source_languages import JAVA, PYTHON, RUST, Language
-from contextui.core.source_parentheses import remove_parentheses
-from contextui.core.source_tree import EDGE, Node, flatten, neighbours
+from contextui.source.languages import JAVA, PYTHON, RUST, Language
+from contextui.source.parentheses import remove_parentheses
+from contextui.source.tree import EDGE, Node, flatten, neighbours
 
 _AROUND_TUPLE = frozenset(("=", ";", ":", "in"))
 _MODIFIER = re.compile("abstract|default|final|native|private|protected|public|static|synchronized|transient|volatile")

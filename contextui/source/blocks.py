@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from contextui.core.source_tree import Line, Node, split_lines
+from contextui.source.tree import Line, Node, split_lines
 
 INDENT, DEDENT = "<indent>", "<dedent>"
 

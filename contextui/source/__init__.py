@@ -1,0 +1,1 @@
+"""Reads source files as tokens and symbols, so that drift can ignore formatting. It does no I/O."""
