@@ -34,23 +34,27 @@ MODELS_DIR = "models"
 """Downloaded embedding and reranking models."""
 DRAFTS_DIR = "drafts"
 """Text from the external editor that has not been saved."""
+APP_STATE_DIR = "app"
+"""A file for each project, with what the app remembers between runs."""
 SERVED_PROJECTS_DIR = "server/projects"
 """A store for each project that this machine hosts for others."""
 SERVER_KEYS_DIR = "server/keys"
 """A file for each access key of the hosted projects."""
 
 
-def write_atomically(files: Mapping[Path, bytes], mode: int | None = None) -> None:
+def write_atomically(files: Mapping[Path, bytes], mode: int | None = None, *, durable: bool = True) -> None:
     """Write each file to a temporary name and then rename it, so that nobody ever reads half of one.
 
     No file is replaced until all are on the disk. Without `mode`, an existing file keeps its permissions and a new one
-    gets the default. The `filename` of an `OSError` is the path that could not be written.
+    gets the default. The `filename` of an `OSError` is the path that could not be written. A write that is not
+    `durable` does not wait for the disk, so a power cut may leave the file empty.
     """
     drafts: dict[Path, Path] = {}
     try:
         for path, data in files.items():
             drafts[path] = path.with_name(f".contextui-{os.urandom(6).hex()}.tmp")
-            _write_new(drafts[path], data, path.stat().st_mode & 0o7777 if mode is None and path.exists() else mode)
+            own_mode = path.stat().st_mode & 0o7777 if mode is None and path.exists() else mode
+            _write_new(drafts[path], data, own_mode, durable=durable)
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:
@@ -69,10 +73,11 @@ def create_private(path: Path) -> None:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
 
-def _write_new(path: Path, data: bytes, mode: int | None) -> None:
+def _write_new(path: Path, data: bytes, mode: int | None, *, durable: bool) -> None:
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o666 if mode is None else 0o600)) as file:
         if mode is not None:
             path.chmod(mode)
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())

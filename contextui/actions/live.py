@@ -21,6 +21,7 @@ from contextui.core import (
     scopes,
     sessions,
 )
+from contextui.core.app_state import VIEWS, AppState
 from contextui.core.branches import merge_landed
 from contextui.core.filters import FilterCache
 from contextui.core.history import MOST_UNSEEN
@@ -30,7 +31,7 @@ from contextui.git.location import Location, locate
 from contextui.model.items import ContextBranch, Session
 from contextui.paths import REMOTES_FILE
 
-__all__ = ["MOST_UNSEEN", "FilterCache", "merge_landed"]
+__all__ = ["MOST_UNSEEN", "VIEWS", "AppState", "FilterCache", "merge_landed"]
 
 
 class Overview(NamedTuple):

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from contextui import paths
-from contextui.core import checkpoint_files, deletion, folders, loading, references
+from contextui.core import app_state, checkpoint_files, deletion, folders, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
 from contextui.git.worktree import worktrees
@@ -187,6 +187,8 @@ def erase_from_files(space: Workspace, erased: Erased) -> None:
         return
     home = space.store.home
     _rewrite(space, erased, home, DRAFTS_DIR, _erased_draft)
+    for path in app_state.erase(home, erased.texts):
+        space.notices.add(f"{path} cannot be changed, and may still hold purged text. Delete it.")
     for root in _roots(space, erased):
         _rewrite(space, erased, root, checkpoint_files.FOLDER, _erased_checkpoint)
         _rewrite(space, erased, root, "ai-context", _erased_devmcp_page)

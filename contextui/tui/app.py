@@ -82,6 +82,7 @@ class ContextuiApp(BaseApp):
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
+        self.set_interval(_POLL_SECONDS, self.main.remember)  # A closed terminal or a kill gives no notice.
         self.set_interval(_REFRESH_SECONDS, self.reload)  # Ages grow and claims expire without any write.
         self.set_interval(_WATCH_SECONDS, lambda: self.run_worker(self.code_watch.check()))
         self.watch(self, "theme", self._restyle, init=False)
@@ -96,6 +97,7 @@ class ContextuiApp(BaseApp):
             self.set_timer(_POLL_SECONDS, self._start_indexing)
 
     def on_unmount(self) -> None:
+        self.main.remember()
         self._background.close()
 
     def _start_indexing(self) -> None:

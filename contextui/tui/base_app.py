@@ -17,7 +17,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from contextui.actions import history, workspace
-from contextui.actions.live import FilterCache
+from contextui.actions.live import AppState, FilterCache
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model.items import Item
@@ -112,6 +112,8 @@ class BaseApp(App[str], inherit_bindings=False):
         super().__init__(**options)
         self.space = space
         self.keymap = Keymap(space.settings.keymap)
+        self.state = AppState(space.store.home, space.project)
+        """What is remembered about this project between runs. The main screen saves it, and follows a switch."""
         self._writer = ThreadPoolExecutor(max_workers=1)
         self._writes: set[asyncio.Task[None]] = set()
         self._unwaited_writes: set[asyncio.Task[None]] = set()

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from contextui.actions import history, issues, projects, records
+from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Issue, Item
 from contextui.tui.base_app import Unavailable, in_thread
@@ -53,6 +54,7 @@ class MainScreen(Page):
         """Where the user was before each jump to a record: the pane, its filter and the uid at its cursor."""
 
     def compose(self) -> ComposeResult:
+        self._recall()
         self._lay_out()  # Doing this before the panes are mounted saves styling them twice.
         yield self.top_bar
         yield self._tabs
@@ -64,9 +66,11 @@ class MainScreen(Page):
     def on_mount(self) -> None:
         with self.app.showing_errors():
             self.reload()
-            if not self.memory.listed() and issues.listing(self.app.space):
-                self.enter(self.board)
-            elif not self.memory.listed():
+            if self.memory.is_stale or self.memory.listed() or self.memory.filter:
+                return
+            if issues.listing(self.app.space):
+                self.enter(self.pane if self.app.state.get("pane", "") else self.board)
+            else:
                 self.call_after_refresh(lambda: self.run_worker(self._offer_imports()))
 
     def on_resize(self) -> None:
@@ -81,7 +85,24 @@ class MainScreen(Page):
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
         return [*names, *self.pane.unavailable(), *([] if self.pane is self.memory else ["graph"])]
 
+    def remember(self) -> None:
+        """Save the user's place. After a purge, first drop the filters that it has erased."""
+        state = self.app.state
+        if state.refresh():
+            if self._filter_bar:
+                self._filter_bar.do_back()
+            for pane in self.panes:
+                if pane.filter != state.get(f"{pane.NAME}.filter", ""):
+                    pane.set_filter("")
+        state.set("pane", self.pane.NAME)
+        state.set("zoomed", self._zoomed)
+        for pane in self.panes:
+            pane.remember(state)
+        state.save()
+
     def reload(self) -> None:
+        if self.app.state.project != self.app.space.project:
+            self._follow_project()
         for pane in self.panes:
             pane.is_stale = True
         self.top_bar.reload()
@@ -113,9 +134,6 @@ class MainScreen(Page):
 
     def switch_project(self, uid: str) -> None:
         self.app.space = self.app.space.fresh(project=uid)
-        self._jumps.clear()
-        for pane in self.panes:
-            pane.marks, pane.filter, pane.matches = {}, "", None
         self.app.reload()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
@@ -408,6 +426,23 @@ class MainScreen(Page):
             if formats := await in_thread(self.app.space.fresh(), find_formats):
                 self.memory.empty += f"\n\nFound data to import: {', '.join(formats)}. {{import}} previews it."
                 self.memory.refresh()
+
+    def _recall(self) -> None:
+        """Go back to where the user last was in this project."""
+        state = self.app.state
+        self.pane = next((pane for pane in self.panes if state.get("pane", "") == pane.NAME), self.pane)
+        self._zoomed, self._reading = state.get("zoomed", False), False
+        for pane in self.panes:
+            pane.recall(state)
+
+    def _follow_project(self) -> None:
+        """Save the place in the project that was left, and go to the place in the present one."""
+        is_first_write = not self.app.state.project and self.app.space.is_in_own_folder
+        self.remember()
+        self.app.state = AppState(self.app.space.store.home, self.app.space.project)
+        if not is_first_write:
+            self._jumps.clear()
+            self._recall()
 
     def _select_changed(self, operation: history.Operation) -> None:
         if any(map(self.pane.select, history.changed_uids(self.app.space, operation, limit=1))):

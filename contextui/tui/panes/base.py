@@ -1,10 +1,12 @@
 """The base class of the main screen's panes."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 from contextui.actions import records
+from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model import documents, filters
@@ -30,6 +32,8 @@ class Pane(MarkableList, Generic[T]):
     NAME: ClassVar[str]
     EMPTY: ClassVar[str]
     HINTS: ClassVar[Hints]
+    REMEMBERED: ClassVar[tuple[str, ...]] = ()
+    """The attributes that are kept between runs, besides the filter and the cursor. Their values are JSON."""
     item_type: type[T]
 
     def __init__(self) -> None:
@@ -42,6 +46,9 @@ class Pane(MarkableList, Generic[T]):
         self._summary: list[str] = []
         self._items: dict[str, T] = {}
         self._unfiltered_count: int | None = None
+        self._defaults: dict[str, object] = {}
+        self._remembered_uid = ""
+        """Where the cursor goes once the pane is loaded."""
 
     @property
     def heading(self) -> str:
@@ -80,11 +87,28 @@ class Pane(MarkableList, Generic[T]):
     def reload(self) -> None:
         self._items, self._unfiltered_count, self.is_stale = {}, None, False
         self._list()
+        uid, self._remembered_uid = self._remembered_uid, ""
+        if uid and not self._failure and uid in self.listed():
+            self.select(uid)
+
+    def remember(self, state: AppState) -> None:
+        """Note the user's place in this pane."""
+        for name in ("filter", *self.REMEMBERED):
+            state.set(f"{self.NAME}.{name.lstrip('_')}", getattr(self, name))
+        state.set(f"{self.NAME}.cursor", self._remembered_uid or self.cursor.key or "")
+
+    def recall(self, state: AppState) -> None:
+        """Go back to the place that `remember` noted, or else to the defaults. It shows at the next reload."""
+        self._defaults = self._defaults or {name: deepcopy(getattr(self, name)) for name in self.REMEMBERED}
+        for name, default in self._defaults.items():
+            setattr(self, name, state.get(f"{self.NAME}.{name.lstrip('_')}", deepcopy(default)))
+        self._use_filter(state.get(f"{self.NAME}.filter", ""))
+        self._remembered_uid = state.get(f"{self.NAME}.cursor", "")
+        self.marks, self.is_stale = {}, True
 
     def set_filter(self, text: str) -> None:
         if text.strip() != self.filter:
-            self.filter = text.strip()
-            self.matches = match_pattern(term.values[0] for term in filters.parse(text).texts)
+            self._use_filter(text)
             self._list()
 
     def reveal(self, item: Item) -> None:
@@ -261,6 +285,11 @@ class Pane(MarkableList, Generic[T]):
     def reveal_if_listed(self, item: Item) -> None:
         self.select(item.uid)
         self.changed()
+
+    def _use_filter(self, text: str) -> None:
+        self.filter = text.strip()
+        self.matches = match_pattern(term.values[0] for term in filters.parse(text).texts)
+        self.set_class(bool(self.filter), "-filtered")
 
     def _list(self) -> None:
         try:

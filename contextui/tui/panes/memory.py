@@ -126,6 +126,7 @@ class ThreadsPane(Pane[Thread]):
         ("filter", "filter"),
         ("undo", "undo"),
     ]
+    REMEMBERED = ("_shows_all",)
     item_type = Thread
     _shows_all = False
 
@@ -192,6 +193,7 @@ class CheckpointsPane(Pane[Checkpoint]):
         ("undo", "undo"),
         ("make_issues", "make issues"),
     ]
+    REMEMBERED = ("_shows_all",)
     item_type = Checkpoint
     _shows_all = False
 
