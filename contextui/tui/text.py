@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.text import Text
 from textual.content import Content
@@ -52,6 +52,7 @@ _STATUSES = {
 }
 _PRIORITIES = {"critical": Cell("!!", "error bold"), "high": Cell("! ", "warning bold")}
 _MAX_KEY_LENGTH = 24  # A longer key is left out of a search result's row.
+_MIN_WRAP_WIDTH = 8
 
 
 def fit_width(text: str, width: int) -> str:
@@ -63,15 +64,43 @@ def fit_width(text: str, width: int) -> str:
 
 def render_row(row: Row, width: int, styles: RoleStyles, matches: re.Pattern[str] | None = None) -> Strip:
     """Return a row as one line of `width` cells, with `matches` highlighted in the columns that have a width."""
-    cells = [cell._replace(text=visible_line(cell.text[: 4 * width])) for cell in row if cell.needs <= width]
-    widths = [cell_len(cell.text) if cell.width is None else cell.width for cell in cells]
-    rest = width - sum(taken for taken in widths if taken != REST)
     segments = []
-    for cell, taken in zip(cells, widths, strict=True):
-        text, style = fit_width(cell.text, rest if taken == REST else taken), styles[cell.role]
+    for cell, text, taken in _measured(row, width):
+        text, style = fit_width(text, taken), styles[cell.role]
         parts = matches.split(text) if matches and cell.width is not None else [text]
         segments += [Segment(part, style + styles["match"] if index % 2 else style) for index, part in enumerate(parts)]
     return Strip(segments).adjust_cell_length(width)
+
+
+def _measured(row: Row, width: int) -> list[tuple[Cell, str, int]]:
+    """Return each cell that a row of this width shows, with its text made safe, and its width."""
+    cells = [(cell, visible_line(cell.text[: 4 * width])) for cell in row if cell.needs <= width]
+    widths = [cell_len(text) if cell.width is None else cell.width for cell, text in cells]
+    rest = width - sum(taken for taken in widths if taken != REST)
+    return [(cell, text, rest if taken == REST else taken) for (cell, text), taken in zip(cells, widths, strict=True)]
+
+
+def wrap_row(row: Row, width: int, max_lines: int) -> list[Row]:
+    """Return a row as up to `max_lines` rows, with the text of its `REST` cell continued in the same column."""
+    indent = 0
+    for cell, _, taken in _measured(row, width):
+        if cell.width == REST and taken >= _MIN_WRAP_WIDTH:
+            first, *others = _wrap(visible_line(cell.text[: 4 * taken * max_lines]), taken, max_lines)
+            start = [one._replace(text=first) if one is cell else one for one in row]
+            return [start, *([Cell(" " * indent), Cell(text, cell.role, taken)] for text in others)]
+        indent += taken
+    return [row]
+
+
+def _wrap(text: str, width: int, max_lines: int) -> list[str]:
+    """Break text at spaces, measuring in terminal cells, which `textwrap` does not. The last line may be too long."""
+    lines: list[str] = []
+    while cell_len(text) > width and len(lines) < max_lines - 1:
+        fitting = len(chop_cells(text[: 4 * width], width)[0])
+        end = text.rfind(" ", 1, fitting + 1) + 1 or fitting
+        lines.append(text[:end].rstrip())
+        text = text[end:].strip()
+    return [*lines, text] if text or not lines else lines
 
 
 def match_pattern(words: Iterable[str]) -> re.Pattern[str] | None:
@@ -126,7 +155,7 @@ def note_icon(note: Note) -> Cell:
 
 def progress_bar(done: int, total: int, needs: int = 0) -> Row:
     """Return a five-cell bar and a count. The bar is left out of rows narrower than `needs`."""
-    filled = 5 * done // total if total else 0
+    filled = max(5 * done // total, 1) if done else 0
     bar = [Cell(" " + "▰" * filled, "success", needs=needs), Cell("▱" * (5 - filled), "faint", needs=needs)]
     return [*bar, Cell(f" {done}/{total}", "muted")]
 

@@ -5,7 +5,7 @@ from textual.color import Color
 
 from contextui.text import visible
 from contextui.tui import themes
-from contextui.tui.text import REST, Cell, render_row
+from contextui.tui.text import REST, Cell, render_row, wrap_row
 from tests.app.driving import NARROW, running, stored
 
 AWKWARD = ["[/x]", "[@click=app.quit]", "Vec<T>", "\x1b[31m\x9b\u202e", "🚀:smile:", "种子库存", "__init__ &#x202e;\\"]
@@ -92,3 +92,23 @@ async def test_the_ascii_setting_draws_nothing_else(demo):
         for pane in "12345":
             await ui.press(pane)
             assert ui.screen_text.isascii()
+
+
+def test_a_title_wraps_in_its_own_column_by_terminal_cells():
+    def texts(title, max_lines):
+        rows = wrap_row([Cell("id "), Cell(title, "plain", REST), Cell(" 3d")], 16, max_lines)
+        return ["".join(cell.text for cell in row) for row in rows]
+
+    assert texts("Retry the webhook later", 9) == ["id Retry the 3d", "   webhook", "   later"]
+    assert texts("Retry the webhook later", 2) == ["id Retry the 3d", "   webhook later"]
+    assert texts("日本語のとても長い題", 9) == ["id 日本語のと 3d", "   ても長い題"]
+
+
+async def test_titles_wrap_into_spare_lines_and_a_click_finds_their_row(memory):
+    memory.save("Short")
+    memory.save("Start " + "of a very long first line " * 4 + "and its end")
+    async with running(memory, NARROW) as ui:
+        assert "its end" in ui.screen_text
+        await ui.press("j")
+        await ui.pilot.click("#memory", offset=(30, 2))
+        assert ui.main.memory.current().title.startswith("Start")

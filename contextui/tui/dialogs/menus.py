@@ -1,6 +1,6 @@
-"""The menus for projects, sessions, context branches, claims and themes."""
+"""The menus for projects, sessions, context branches, claims, themes and sorting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from contextui.actions import branches, claims, projects, sessions
@@ -110,3 +110,19 @@ def pick_theme(app: BaseApp) -> None:
     options = [option(name, partial(keep, name))._replace(hover=partial(use, name)) for name in themes.NAMES]
     start = themes.NAMES.index(app.theme)
     pick(app, "Theme", options, start=start, cancelled=partial(use, app.theme))
+
+
+def pick_sort(app: BaseApp, fields: Mapping[str, str], current: str, chosen: Callable[[str], object]) -> None:
+    """Offer the default order, and each field both ways. `chosen` is given "", "field" or "-field".
+
+    `fields` has the words for each field's two directions, such as "newest first/oldest first".
+    """
+    orders = {"": ("Default order", "")}
+    for field, directions in fields.items():
+        forwards, backwards = directions.split("/")
+        orders |= {field: (field.capitalize(), forwards), f"-{field}": (field.capitalize(), backwards)}
+    options = [
+        option(", ".join(filter(None, words)), partial(chosen, order), "in use" if order == current else "")
+        for order, words in orders.items()
+    ]
+    pick(app, "Sort by", options)

@@ -216,7 +216,7 @@ class BoardPane(WorkPane):
                 self._enter(status)
             x -= width
         if y:
-            self.go(self.cursor.top + y - 1)
+            super().point_at(x, y - 1)
 
     def do_left(self) -> None:
         self._enter(self._beside(-1) or self.status)

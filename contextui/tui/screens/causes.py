@@ -61,6 +61,9 @@ class GraphView(RowList):
         super().go(index)
         self.refresh()
 
+    def fit(self, width: int, height: int) -> None:
+        self.cursor.resize(height)  # The lines between the rows are for the arrows.
+
     def point_at(self, x: int, y: int) -> None:
         margin = self._margin()
         super().point_at(x, y if margin is None else (y - margin) // 2)

@@ -1,8 +1,10 @@
 """Lists that draw only the rows in view, so that a long list draws as fast as a short one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from textwrap import wrap
+from typing import NamedTuple
 
 from rich.segment import Segment
 from textual import events
@@ -11,8 +13,28 @@ from textual.message import Message
 from textual.strip import Strip
 
 from contextui.tui.base_app import Unavailable
-from contextui.tui.text import Cell, Row, render_row
+from contextui.tui.text import Cell, Row, render_row, wrap_row
 from contextui.tui.widgets.bars import Canvas
+
+MARGINS = 2
+"""The width that a list takes from each row, for the cursor or mark and for the scroll bar."""
+
+
+class RowLine(NamedTuple):
+    """One screen line of a list."""
+
+    row: int
+    """The index of the row that it belongs to."""
+    cells: Row | None = None
+    """None for a row of one line, whose cells are made only when the line is painted."""
+    number: int = 0
+    """Its place within the row. A heading above the row has -1, and does not show the cursor."""
+
+
+def row_lines(index: int, lines: Sequence[Row], heading: Row | None = None) -> list[RowLine]:
+    """Return the screen lines of the row at this index, after its heading if it has one."""
+    above = [RowLine(index, heading, -1)] if heading else []
+    return [*above, *(RowLine(index, cells, number) for number, cells in enumerate(lines))]
 
 
 class Cursor:
@@ -23,11 +45,20 @@ class Cursor:
         self.index = 0
         self.top = 0
         """The index of the first row in view."""
-        self.height = 40  # A guess, used until the list is first drawn.
+        self.height = 40
+        """How many rows fit in view. It is a guess until the list is first drawn."""
+        self.lines: list[RowLine | None] = []
+        """What each screen line showed when the list was last drawn. None is a blank line."""
 
     @property
     def key(self) -> str | None:
         return self.keys[self.index] if self.keys else None
+
+    @property
+    def thumb(self) -> range:
+        """The lines that the scroll bar's thumb covers."""
+        lines, rows = len(self.lines), self.height
+        return scrollbar_thumb(self.top * lines // rows, lines, len(self.keys) * lines // rows)
 
     def replace(self, keys: list[str]) -> None:
         """Replace the keys, keeping the cursor on the same key. In a scrolled list, it also keeps its screen line."""
@@ -50,8 +81,36 @@ class Cursor:
         return found
 
     def resize(self, height: int) -> None:
+        """Lay out rows of one line each."""
         self.height = max(height, 1)
         self.move_to(self.index)
+        self.lines = [RowLine(row) if row < len(self.keys) else None for row in range(self.top, self.top + height)]
+
+    def lay_out(self, height: int, lines_of: Callable[[int], list[RowLine]]) -> None:
+        """Lay out rows of any number of lines, scrolling only enough to show all of the row at the cursor."""
+        lines_of = cache(lines_of)
+
+        def highest_top(last: int, limit: int) -> int:
+            """Return the earliest row, not before `limit`, from which the rows up to `last` fit."""
+            top, used = last, len(lines_of(last))
+            while top > limit and (used := used + len(lines_of(top - 1))) <= height:
+                top -= 1
+            return top
+
+        def lines_from(top: int) -> list[RowLine]:
+            lines: list[RowLine] = []
+            while len(lines) <= height and top < len(self.keys):
+                lines += lines_of(top)
+                top += 1
+            return lines
+
+        self.top = highest_top(self.index, self.top) if self.keys else 0
+        if self.top and len(lines_from(self.top)) < height:
+            self.top = highest_top(len(self.keys) - 1, 0)
+        lines = lines_from(self.top)
+        spare = height - len(lines)
+        self.height = max(1, len(self.keys) - self.top + spare if spare >= 0 else lines[height].row - self.top)
+        self.lines = [*lines[:height], *[None] * spare]
 
 
 def scrollbar_thumb(top: int, height: int, total: int) -> range:
@@ -64,7 +123,10 @@ def scrollbar_thumb(top: int, height: int, total: int) -> range:
 
 
 class RowList(Canvas):
-    """A list of keys with a cursor. `draw` returns a key's row, and `empty` is shown when there are no keys."""
+    """A list of keys with a cursor. `draw` returns a key's row, and `empty` is shown when there are no keys.
+
+    If there are fewer rows than lines, long titles wrap into the spare lines.
+    """
 
     class Moved(Message):
         """Posted when the cursor or the marks have changed."""
@@ -112,7 +174,7 @@ class RowList(Canvas):
         top, before = cursor.top, cursor.index
         cursor.move_to(index)
         if cursor.top == top:
-            self.refresh(*(self._line_of(row) for row in (before, cursor.index)))
+            self.refresh(*self._regions_of(before, cursor.index))
         else:
             self.refresh()
         self.post_message(self.Moved())
@@ -136,7 +198,19 @@ class RowList(Canvas):
         self.go(self.cursor.index + self.cursor.height)
 
     def fit(self, width: int, height: int) -> None:
-        self.cursor.resize(height)
+        self.fit_cursor(self.cursor, width, height)
+
+    def fit_cursor(self, cursor: Cursor, width: int, height: int) -> None:
+        """Give each row one line, and any spare lines to the first titles that need them."""
+        spare = height - len(cursor.keys)
+        if spare <= 0:
+            cursor.resize(height)
+            return
+        rows = []
+        for key in cursor.keys:
+            rows.append(wrap_row(self.row(key), width - MARGINS, spare + 1))
+            spare -= len(rows[-1]) - 1
+        cursor.lay_out(height, lambda index: row_lines(index, rows[index]))
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
@@ -145,7 +219,8 @@ class RowList(Canvas):
 
     def point_at(self, x: int, y: int) -> None:
         """Move the cursor to the row that was clicked."""
-        self.go(self.cursor.top + y)
+        line = self.cursor.lines[y] if 0 <= y < len(self.cursor.lines) else None
+        self.go(line.row if line else self.cursor.top + y)
 
     def on_mouse_scroll_down(self) -> None:
         self.go(self.cursor.index + 3)
@@ -157,18 +232,20 @@ class RowList(Canvas):
         return self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width, height)
 
     def draw_line(self, cursor: Cursor, y: int, width: int) -> Strip:
-        styles, index = self.app.role_styles, cursor.top + y
-        if index >= len(cursor.keys):
+        if (shown := cursor.lines[y]) is None:
             return Strip.blank(width)
-        key = cursor.keys[index]
-        is_current = cursor is self.cursor and index == cursor.index
-        gutter = (
-            Cell("●", "accent") if key in self.marks else Cell("▌" if is_current and self.active else " ", "primary")
+        styles, key = self.app.role_styles, cursor.keys[shown.row]
+        is_current = cursor is self.cursor and shown.row == cursor.index and shown.number >= 0
+        gutter = Cell("▌" if is_current and self.active else " ", "primary")
+        if key in self.marks and shown.number == 0:
+            gutter = Cell("●", "accent")
+        cells = self.row(key) if shown.cells is None else shown.cells
+        line = Strip(
+            [Segment(gutter.text, styles[gutter.role]), *render_row(cells, width - MARGINS, styles, self.matches)]
         )
-        line = render_row([gutter, *self.row(key)], width - 1, styles, self.matches)
         if is_current and (self.active or self.has_class("-resting")):
             line = Strip(Segment.apply_style(line, post_style=styles["cursor" if self.active else "resting"]))
-        bar = "▕" if y in scrollbar_thumb(cursor.top, cursor.height, len(cursor.keys)) else " "
+        bar = "▕" if y in cursor.thumb else " "
         return Strip([*line, Segment(bar, styles["faint"])], width)
 
     def draw_empty(self, y: int, width: int, height: int) -> Strip:
@@ -177,8 +254,11 @@ class RowList(Canvas):
         text = lines[index] if 0 <= index < len(lines) else ""
         return render_row([Cell(text.center(width), "muted")], width, self.app.role_styles)
 
-    def _line_of(self, index: int) -> Region:
-        return Region(0, self.size.height - self.cursor.height + index - self.cursor.top, self.size.width, 1)
+    def _regions_of(self, *rows: int) -> list[Region]:
+        """Return the lines that show these rows. A list with a heading has its rows at the bottom."""
+        (width, height), lines = self.size, self.cursor.lines
+        numbered = enumerate(lines, height - len(lines))
+        return [Region(0, y, width, 1) for y, line in numbered if line and line.row in rows]
 
 
 class MarkableList(RowList):
