@@ -11,6 +11,7 @@ __all__ = [
     "Checkpoint",
     "Claim",
     "Closing",
+    "Comment",
     "Compaction",
     "Conflict",
     "ContextBranch",
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
     from contextui.errors import Ambiguous, BadInput, Conflict, ContextuiError, NotFound, StoreError
     from contextui.model.items import (
         Checkpoint,
+        Comment,
         ContextBranch,
         Issue,
         Item,
@@ -88,6 +90,7 @@ else:
         "Checkpoint": "contextui.model.items",
         "Claim": "contextui.actions.claims",
         "Closing": "contextui.actions.wrap_up",
+        "Comment": "contextui.model.items",
         "Compaction": "contextui.actions.wrap_up",
         "Conflict": "contextui.errors",
         "ContextBranch": "contextui.model.items",

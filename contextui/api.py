@@ -150,10 +150,12 @@ class Memory:
         """Save a note, or update the one with this `key`. It may also open and close threads, and close issues."""
         return self._run(notes.save, body, opens=opens, closes=closes, completes=completes, **options).note
 
-    def notes(self, filter: str = "", *, limit: int | None = None, offset: int = 0) -> list[Note]:
-        """Return the live notes, newest first."""
+    def notes(
+        self, filter: str = "", *, sort: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Note]:
+        """Return the live notes: newest first, or sorted by `FIELD` or, in reverse, by `-FIELD`."""
         with self._call() as space:
-            return page(notes.listing(space, filter), limit, offset)
+            return page(notes.listing(space, filter, sort=sort), limit, offset)
 
     def similar(self, *, limit: int | None = None, offset: int = 0) -> list[SimilarNotes]:
         """Return the groups of notes that may repeat or contradict each other, newest first."""
@@ -166,6 +168,10 @@ class Memory:
     def edit(self, ref: Ref, *, append: str | None = None, **values: Any) -> Item:
         """Set fields, named as on the record. An empty text clears one."""
         return self._run(records.edit, [ref], values, append)[0]
+
+    def comment(self, ref: Ref, text: str) -> Item:
+        """Comment on an issue, a thread, a note or a plan, and return the record."""
+        return self._run(records.comment, [ref], text)[0]
 
     def tag(self, refs: Refs, *, add: Sequence[str] = (), remove: Sequence[str] = ()) -> list[Item]:
         """Add and remove tags."""
@@ -222,11 +228,17 @@ class Memory:
         return self._run(threads.close, [as_reference(ref)], answer)[0]
 
     def threads(
-        self, filter: str = "", *, state: str | None = None, limit: int | None = None, offset: int = 0
+        self,
+        filter: str = "",
+        *,
+        state: str | None = None,
+        sort: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[Thread]:
         """Return the live threads, or those in another `state`."""
         with self._call() as space:
-            return page(threads.listing(space, filter, state), limit, offset)
+            return page(threads.listing(space, filter, state, sort=sort), limit, offset)
 
     def create_plan(
         self,
@@ -242,10 +254,12 @@ class Memory:
             plans.create, title, body, success_criteria=success_criteria, status=status, tags=tags, advise=False
         )
 
-    def plans(self, filter: str = "", *, limit: int | None = None, offset: int = 0) -> list[Plan]:
+    def plans(
+        self, filter: str = "", *, sort: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Plan]:
         """Return the plans, with their progress."""
         with self._call() as space:
-            return page(plans.listing(space, filter), limit, offset)
+            return page(plans.listing(space, filter, sort=sort), limit, offset)
 
     def create_issue(
         self,
@@ -288,15 +302,19 @@ class Memory:
         """Remove links, given as for `link`."""
         return self._run(issues.link_all, [as_reference(ref)], _link_targets(links), remove=True)[0]
 
-    def issues(self, filter: str = "", *, all: bool = False, limit: int | None = None, offset: int = 0) -> list[Issue]:
-        """Return the issues, most urgent first. `all` includes the closed ones."""
+    def issues(
+        self, filter: str = "", *, all: bool = False, sort: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Issue]:
+        """Return the issues, most urgent first unless `sort` names a field. `all` includes the closed ones."""
         with self._call() as space:
-            return page(issues.listing(space, filter, closed=all), limit, offset)
+            return page(issues.listing(space, filter, closed=all, sort=sort), limit, offset)
 
-    def ready(self, filter: str = "", *, limit: int | None = None, offset: int = 0) -> list[Issue]:
+    def ready(
+        self, filter: str = "", *, sort: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Issue]:
         """Return the issues that can be started now."""
         with self._call() as space:
-            return page(issues.ready(space, filter), limit, offset)
+            return page(issues.ready(space, filter, sort=sort), limit, offset)
 
     def create_checkpoint(
         self,

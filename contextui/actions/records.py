@@ -180,6 +180,13 @@ def edit(
         return tag(space, uids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
 
 
+def comment(space: Workspace, refs: Refs, text: str) -> list[Item]:
+    """Add a comment to issues, threads, notes or plans. On a thread, it is a reply that leaves the thread open."""
+    from contextui.core import comments
+
+    return comments.add(space, as_references(refs), text)
+
+
 def tag(
     space: Workspace,
     refs: Refs,

@@ -116,6 +116,7 @@ NOTE, THREAD, PLAN, ISSUE = reference("note"), reference("thread"), reference("p
 CHECKPOINT, SESSION, PROJECT = reference("checkpoint"), reference("session"), reference("project")
 _VALUES = {
     types.IDENTIFIER: NAME,
+    types.ACTOR: NAME,
     types.JSON: JSON,
     types.LIFETIME: DURATION,
     types.PRIORITY: PRIORITY,
@@ -222,6 +223,13 @@ def paged_with(default: str) -> Callable[[F], F]:
 
 def paged(command: F) -> F:
     return paged_with(f"{PAGE_LENGTH}, or all with --json")(command)
+
+
+def sorted_by(record: str) -> Callable[[F], F]:
+    """Add `--sort`, for a list of this type of record."""
+    names = vocabulary.SORTS[record]
+    help = f"Sort by {', '.join(names[:-1])} or {names[-1]}, lowest or earliest first. -FIELD reverses the order."
+    return click.option("--sort", type=word("field", names), help=help)
 
 
 def filtered(command: F) -> F:

@@ -15,7 +15,7 @@ from contextui.errors import BadInput, ContextuiError
 
 _COMMANDS = {
     "Notes": {"notes": "save list supersede prune chain dependents", "search": "similar"},
-    "Any record": {"search": "search", "records": "show links edit tag tags delete undelete purge"},
+    "Any record": {"search": "search", "records": "show links edit comment tag tags delete undelete purge"},
     "Work": {"threads": "thread", "plans": "plan", "issues": "issue claim release claims"},
     "Where things stand": {"briefing": "brief", "status": "status stats"},
     "Checkpoints and sessions": {"checkpoints": "checkpoint resume", "sessions": "session wrap-up handoff compact"},

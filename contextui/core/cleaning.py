@@ -145,6 +145,13 @@ def _priority(_: Workspace, name: str, value: Any) -> int:
     return words.priority_rank(_string(name, value))
 
 
+def _actor(space: Workspace, name: str, value: Any) -> str | None:
+    given = identifier(space, name, " ".join(_string(name, value).split()).removeprefix("@"))
+    if given is None or given.lower() == words.NOBODY:
+        return None
+    return space.actor.name if given.lower() == words.ME else given
+
+
 def _lifetime(_: Workspace, name: str, value: Any) -> int | None:
     text = _string(name, value).strip()
     return None if text.lower() in ("", "default") else parse_lifetime(text)
@@ -200,6 +207,7 @@ _CLEANERS: dict[FieldType, Cleaner] = {
     types.TEXT: long_text,
     types.LINE: line,
     types.IDENTIFIER: identifier,
+    types.ACTOR: _actor,
     types.JSON: _metadata,
     types.FLAG: _flag,
     types.PRIORITY: _priority,

@@ -18,7 +18,7 @@ from contextui.text import quoted
 
 _NAMED_TYPES: dict[str | None, str] = {"plan": "plan", "parent": "issue", "session": "session", "context": "branch"}
 """The filter fields whose value names a record, and that record's type."""
-NAMING_FIELDS = frozenset((*_NAMED_TYPES, "tag", "key", "id", "branch", "channel", "by", "file"))
+NAMING_FIELDS = frozenset((*_NAMED_TYPES, "tag", "key", "id", "branch", "channel", "by", "assignee", "file"))
 """The filter fields that accept any value."""
 T = TypeVar("T")
 Keep = Callable[[Collection[str]], list[str]]
@@ -71,6 +71,9 @@ class _Facts:
 
     def hidden_notes(self, *, with_abandoned: bool) -> list[int]:
         return scopes.hidden_rows(self._space, but_abandoned=with_abandoned)
+
+    def caller(self) -> str:
+        return self._space.actor.name
 
     def drifted_notes(self) -> set[str]:
         return drift.drifted(self._space)

@@ -37,6 +37,7 @@ _PAST_TENSES = {
     "claim": "claimed",
     "clone": "cloned",
     "close": "closed",
+    "comment": "commented on",
     "confirm": "confirmed",
     "create": "created",
     "delete": "deleted",

@@ -33,6 +33,7 @@ class IssueOptions(TypedDict, total=False):
     type: str | None
     priority: str | None
     status: str | None
+    assignee: str | None
     deferred_until: str | date | None
     metadata: dict[str, Any] | None
 
@@ -227,17 +228,20 @@ def clone(space: Workspace, issue: str, title: str | None = None) -> Issue:
     return loading.load(space, Issue, copy.uid)
 
 
-def listing(space: Workspace, filter: str = "", *, closed: bool = False) -> Listing[Issue]:
-    """Return the issues that match a filter, most urgent first and then oldest.
+def listing(
+    space: Workspace, filter: str | Query = "", *, closed: bool = False, sort: str | None = None
+) -> Listing[Issue]:
+    """Return the issues that match a filter, sorted by `FIELD` or, in reverse, by `-FIELD`.
 
-    Closed issues come last. They are included only with `closed`, or if the filter has `status:`, `id:` or
-    `is:deleted`.
+    By default they are most urgent first and then oldest, with the closed ones last. Closed issues are included only
+    with `closed`, or if the filter has `status:`, `id:` or `is:deleted`.
     """
     wanted = filters.bind(space, filter)
-    uids, query = issue_queries.unclosed(wanted), wanted.query
-    if closed or query.mentions("status") or query.mentions("id") or query.mentions("is", "deleted"):
-        uids += issue_queries.closed(wanted)
-    return Listing(space, Issue, uids)
+    query = wanted.query
+    closed = closed or query.mentions("status") or query.mentions("id") or query.mentions("is", "deleted")
+    if sort:
+        return Listing(space, Issue, issue_queries.sorted_by(wanted, sort, with_closed=closed))
+    return Listing(space, Issue, issue_queries.unclosed(wanted) + (issue_queries.closed(wanted) if closed else []))
 
 
 def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue]]:
@@ -253,9 +257,9 @@ def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue
     return {status: Listing(space, Issue, uids) for status, uids in columns.items()}
 
 
-def ready(space: Workspace, filter: str = "") -> Listing[Issue]:
-    """Return the issues that can be started now, most urgent first and then oldest."""
-    return Listing(space, Issue, issue_queries.ready(filters.bind(space, filter)))
+def ready(space: Workspace, filter: str = "", *, sort: str | None = None) -> Listing[Issue]:
+    """Return the issues that can be started now: by default most urgent first, and then oldest."""
+    return Listing(space, Issue, issue_queries.ready(filters.bind(space, filter), sort))
 
 
 def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Issue:

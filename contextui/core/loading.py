@@ -8,11 +8,12 @@ from typing import Any, TypeVar, overload
 from contextui import clock
 from contextui.core import checkpoint_storage, commits, drift, issue_trees, scopes
 from contextui.core.workspace import Workspace
-from contextui.model import citations, vocabulary
+from contextui.model import citations, comments, vocabulary
 from contextui.model import fields as types
 from contextui.model.fields import Field
 from contextui.model.items import (
     Checkpoint,
+    Comment,
     ContextBranch,
     Issue,
     Item,
@@ -170,7 +171,7 @@ class _Batch:
         return {tree.uid: (tree, issues.get(tree.uid)) for tree in trees}
 
     def _common(self, state: StoredRecord) -> dict[str, Any]:
-        return {
+        common: dict[str, Any] = {
             "id": state.handle,
             "record": state.record,
             "title": label(state),
@@ -187,6 +188,10 @@ class _Batch:
             "version": state.heads,
             **{field.name: state.fields.get(field.stored_as) for field in _plain_fields(state.record)},
         }
+        if state.record in vocabulary.COMMENTED:
+            stored = comments.read(state.fields)
+            common["comments"] = [Comment(one.actor, clock.to_datetime(one.at), one.body) for one in stored]
+        return common
 
     def note(self, state: StoredNote) -> Note:
         lifetime = conditions.lifetime(state.fields, self._lifetimes)
@@ -314,7 +319,7 @@ class _Batch:
 @cache
 def _plain_fields(record: str) -> list[Field[Any]]:
     """Return a record type's optional text and choice fields, which are copied unchanged into its items."""
-    plain = (types.TEXT, types.LINE, types.IDENTIFIER, types.CHOICE)
+    plain = (types.TEXT, types.LINE, types.IDENTIFIER, types.ACTOR, types.CHOICE)
     return [field for field in EDITABLE[record].values() if field.type in plain and not field.required]
 
 

@@ -119,9 +119,9 @@ def write_drafts(space: Workspace, drafts: Sequence[Draft]) -> list[tuple[str, b
     return [(note.uid, created) for note, created in written]
 
 
-def listing(space: Workspace, filter: str | Query = "") -> Listing[Note]:
-    """Return the notes that match a filter, newest first."""
-    return Listing(space, Note, filters.bind(space, filter).uids("note"))
+def listing(space: Workspace, filter: str | Query = "", *, sort: str | None = None) -> Listing[Note]:
+    """Return the notes that match a filter: newest first, or sorted by `FIELD` or, in reverse, by `-FIELD`."""
+    return Listing(space, Note, filters.bind(space, filter).uids("note", sort))
 
 
 def supersede(space: Workspace, old: Sequence[str], new: str | None) -> list[Note]:

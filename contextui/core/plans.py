@@ -81,9 +81,9 @@ def set_status(space: Workspace, plans: Sequence[str], status: str) -> list[Plan
     return loading.load_all(space, Plan, uids)
 
 
-def listing(space: Workspace, filter: str = "") -> Listing[Plan]:
-    """Return the plans that match a filter, newest first."""
-    return Listing(space, Plan, filters.bind(space, filter).uids("plan"))
+def listing(space: Workspace, filter: str = "", *, sort: str | None = None) -> Listing[Plan]:
+    """Return the plans that match a filter, newest first unless `sort` names a field."""
+    return Listing(space, Plan, filters.bind(space, filter).uids("plan", sort))
 
 
 def tree(space: Workspace, reference: str) -> issue_trees.Node:

@@ -58,12 +58,14 @@ def restore(space: Workspace, threads: Sequence[str] | None = None) -> list[Thre
         return _update(space, "thread.restore", threads, {"status": "open", "touched_at": action.now})
 
 
-def listing(space: Workspace, filter: str = "", state: str | None = None) -> Listing[Thread]:
+def listing(
+    space: Workspace, filter: str = "", state: str | None = None, *, sort: str | None = None
+) -> Listing[Thread]:
     """Return the threads in one state, or in `all`. The default is `live`, unless the filter asks about status."""
     wanted = filters.bind(space, filter)
     filter_decides = wanted.query.mentions("status") or wanted.query.mentions("is", "deleted")
     state = choose("state", state or ("all" if filter_decides else "live"), (*THREAD_STATES, "all"))
-    return Listing(space, Thread, note_queries.threads_in_states(wanted, None if state == "all" else [state]))
+    return Listing(space, Thread, note_queries.threads_in_states(wanted, None if state == "all" else [state], sort))
 
 
 def counts(space: Workspace) -> dict[str, int]:

@@ -39,6 +39,7 @@ def _facts_by_type(item: Item) -> list[object]:
                 item.status.replace("_", " "),
                 why_not_ready(item),
                 item.priority != "normal" and item.priority,
+                item.assignee and f"assigned to {item.assignee}",
                 item.claimed_by and f"claimed by {item.claimed_by}",
             ]
         case Plan():

@@ -114,6 +114,10 @@ TEXT = FieldType("text", is_text, MAX_BODY_BYTES, masked=True, searched=True, me
 LINE = FieldType("line", is_text, MAX_TITLE_LENGTH, masked=True)
 IDENTIFIER = FieldType("identifier", is_text, MAX_TITLE_LENGTH, masked=True)
 """A line by which a record is found again, so two that differ only in a secret stay different when masked."""
+ACTOR = FieldType("actor", is_text, MAX_TITLE_LENGTH, masked=True)
+"""The name of a person or an agent."""
+COMMENT = FieldType("comment", is_text, MAX_BODY_BYTES)
+"""The text of one comment, which `comments` describes."""
 JSON = FieldType("JSON", lambda value: isinstance(value, dict) and is_shallow(value), MAX_BODY_BYTES, masked=True)
 CHOICE = FieldType("choice", is_text)
 FLAG = FieldType("flag", lambda value: value is True or value == 1)

@@ -42,7 +42,9 @@ FIELDS: dict[str, Callable[[str], str]] = {
     "session": str,
     "channel": str,
     "by": str,
+    "assignee": lambda value: value.removeprefix("@"),
     "since": _time,
+    "until": _time,
     "file": str,
     "is": lambda value: words.choose("state", value, FLAGS),
 }
@@ -52,6 +54,7 @@ _OTHER_NAMES = {
     "state": "status",
     "category": "kind",
     "author": "by",
+    "assigned": "assignee",
     "path": "file",
     "epic": "parent",
     "after": "since",

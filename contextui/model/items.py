@@ -68,7 +68,22 @@ class Item(Frozen):
     """Identifies the record's latest changes, so that an edit can detect newer ones."""
 
 
-class Note(Item):
+class Comment(Frozen):
+    """A dated remark on a record."""
+
+    actor: str
+    created_at: datetime
+    body: str
+
+
+class Commented(Item):
+    """A record that can have comments."""
+
+    comments: list[Comment]
+    """Oldest first."""
+
+
+class Note(Commented):
     """A piece of knowledge, such as a decision, a fact or an error and its fix."""
 
     key: str | None
@@ -106,7 +121,7 @@ class Note(Item):
     """The commit that it was saved at. `commit` is the equivalent commit after any rebase or squash."""
 
 
-class Thread(Item):
+class Thread(Commented):
     """An open question, or something to watch."""
 
     kind: str
@@ -116,7 +131,7 @@ class Thread(Item):
     expires_at: datetime | None
 
 
-class Issue(Item):
+class Issue(Commented):
     """A piece of work: a card on the board, and a step of a plan."""
 
     description: str | None
@@ -132,6 +147,8 @@ class Issue(Item):
     related: list[str]
     discovered_from: list[str]
     duplicate_of: list[str]
+    assignee: str | None
+    """Who should do it. `claimed_by` is who is working on it now."""
     claimed_by: str | None
     close_reason: str | None
     closed_at: datetime | None
@@ -143,7 +160,7 @@ class Issue(Item):
     """Its status once its children, ancestors and plan are taken into account."""
 
 
-class Plan(Item):
+class Plan(Commented):
     """A document and a tree of issues."""
 
     body: str | None

@@ -6,6 +6,8 @@ from contextui.errors import BadInput
 from contextui.text import did_you_mean, quoted
 
 RECORDS = ("note", "thread", "plan", "issue", "checkpoint")
+COMMENTED = ("note", "thread", "plan", "issue")
+"""The types of record that can have comments."""
 
 DEFAULT_LIFETIMES = {
     "note": "never",
@@ -32,6 +34,16 @@ ISSUE_TYPES = ("task", "bug", "feature", "epic", "chore")
 ISSUE_STATUSES = ("backlog", "open", "in_progress", "blocked", "deferred", "closed")
 ISSUE_LINKS = ("blocked_by", "related", "discovered_from", "duplicate_of")
 SESSION_STATUSES = ("active", "paused", "completed")
+_COMMON_SORTS = ("id", "title", "author", "age", "created", "updated")
+SORTS = {
+    "note": (*_COMMON_SORTS, "kind", "priority", "key", "reads"),
+    "issue": (*_COMMON_SORTS, "type", "priority", "status", "epic", "holder", "assignee"),
+    "thread": (*_COMMON_SORTS, "kind", "status"),
+    "plan": _COMMON_SORTS,
+}
+"""The fields that a list of each type of record can be sorted by."""
+ME, NOBODY = "me", "none"
+"""The words for the caller and for no one, where an assignee is named."""
 SEARCH_MODES = ("hybrid", "words", "meaning")
 
 TEMPLATES = {

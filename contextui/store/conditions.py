@@ -24,6 +24,8 @@ Sql = Any
 IS_AUTOMATIC: Sql = fn.json_extract(Record.extra, "$.automatic").is_null(False)
 """Matches automatic checkpoints."""
 
+ASSIGNEE: Sql = fn.json_extract(Record.extra, "$.assignee")
+
 _CLAIMED = "(SELECT subject FROM claim WHERE expires_at > {now})"
 # A save counts if it has been redone as often as it was undone.
 _LATER_SAVES = """
@@ -178,6 +180,23 @@ def is_ready(view: View) -> Sql:
         f"""{{record}} = 'issue' AND {{status}} != 'closed' AND {{status}} IN ('open', 'deferred')
         AND NOT {_has_children("{uid}")} AND {{state}} = 'open'""",
         state=work_state(view),
+    )
+
+
+def is_assigned_to(name: str) -> Sql:
+    """Match the issues that are assigned to this name, ignoring case. It is null for those that have no assignee."""
+    return fn.lower(ASSIGNEE) == fn.lower(name)
+
+
+def epic_name() -> Sql:
+    """Return the normalised title of the nearest epic above an issue, or null if there is none."""
+    return _sql(
+        """CASE WHEN {parent} IS NOT NULL THEN (
+            WITH RECURSIVE line (kind, name, parent) AS (
+                SELECT '', '', {parent} UNION SELECT above.kind, above.name, above.parent
+                FROM line JOIN record AS above ON above.uid = line.parent WHERE line.kind != 'epic'
+            ) SELECT name FROM line WHERE kind = 'epic'
+        ) END"""
     )
 
 

@@ -9,7 +9,7 @@ from peewee import OP, SQL, Case, Expression, Select, fn
 from contextui.clock import parse_moment
 from contextui.model import citations
 from contextui.model.filters import MAX_TERMS, Query, Term
-from contextui.model.vocabulary import PLAN_STATUSES, PRIORITIES
+from contextui.model.vocabulary import ME, NOBODY, PLAN_STATUSES, PRIORITIES
 from contextui.store import conditions, fts
 from contextui.store.conditions import Sql, View, all_of, any_of
 from contextui.store.database import Store
@@ -22,6 +22,9 @@ class Facts(Protocol):
 
     def hidden_notes(self, *, with_abandoned: bool) -> Collection[int]:
         """Return the row numbers of the notes that context branches hide from the caller."""
+
+    def caller(self) -> str:
+        """Return the name of the person or agent who is asking."""
 
     def drifted_notes(self) -> Collection[str]:
         """Return the uids of the notes whose cited code has changed."""
@@ -47,9 +50,17 @@ class Filter:
         self.query = query
         self._facts = facts
 
-    def uids(self, record: str) -> list[str]:
-        """Return the uids of the matching records of one type, newest first."""
-        return conditions.select_uids(self.view.store, self.matching(record))
+    def uids(self, record: str, sort: str | None = None) -> list[str]:
+        """Return the uids of the matching records of one type, newest first unless `sort` names a field."""
+        return conditions.select_uids(self.view.store, self.matching(record), *self.order(record, sort))
+
+    def order(self, record: str, sort: str | None) -> list[Sql]:
+        """Return the ORDER BY terms for `FIELD` or `-FIELD`, or none if there is no `sort`."""
+        if not sort:
+            return []
+        from contextui.store import sorting
+
+        return sorting.order(self.view, record, sort)
 
     def matching(self, record: str) -> Sql:
         """Match the project's records of one type that pass the filter.
@@ -87,6 +98,7 @@ class Filter:
             condition = Record.handle.in_(each(term.values)) | Record.external_id.in_(each(term.values))
         else:
             special = {"status": self._has_status, "since": self._changed_since, "file": self._cites, "is": self._is}
+            special |= {"until": self._changed_before, "assignee": self._is_assigned}
             has_value = special.get(term.field) or _PLAIN_FIELDS[term.field]
             condition = any_of(map(has_value, term.values))
         return ~fn.coalesce(condition, 0) if term.negated else condition
@@ -112,6 +124,16 @@ class Filter:
         # A note is recent only if it was saved again, not if it was tagged. For other records any change counts.
         changed_at = Case(Record.record, [("note", Record.touched_at)], Record.updated_at)
         return changed_at >= parse_moment(time, self.view.now())
+
+    def _changed_before(self, time: str) -> Sql:
+        return ~self._changed_since(time)
+
+    def _is_assigned(self, name: str) -> Sql:
+        if name.lower() == NOBODY:
+            return (Record.record == "issue") & conditions.ASSIGNEE.is_null()
+        if name.lower() == ME:
+            return conditions.is_assigned_to(self._facts.caller())
+        return _glob(fn.lower(conditions.ASSIGNEE), name.lower()) | conditions.is_assigned_to(name)
 
     def _has_status(self, status: str) -> Sql:
         thread_states = ("live", "stale", "expired-watch") if status == "open" else (status,)

@@ -85,9 +85,16 @@ def closed(wanted: "Filter") -> list[str]:
     return select_uids(wanted.view.store, wanted.matching("issue") & (Record.status == "closed"))
 
 
-def ready(wanted: "Filter") -> list[str]:
-    """Return the uids of the matching issues that are ready to work on: most urgent first, then oldest."""
-    return select_uids(wanted.view.store, wanted.matching("issue") & conditions.is_ready(wanted.view), *_MOST_URGENT)
+def sorted_by(wanted: "Filter", sort: str, *, with_closed: bool) -> list[str]:
+    """Return the uids of the matching issues, in the order that `sort` names."""
+    is_shown = SQL("1") if with_closed else Record.status != "closed"
+    return select_uids(wanted.view.store, wanted.matching("issue") & is_shown, *wanted.order("issue", sort))
+
+
+def ready(wanted: "Filter", sort: str | None = None) -> list[str]:
+    """Return the uids of the matching issues that are ready to work on: by default most urgent first, then oldest."""
+    is_ready = wanted.matching("issue") & conditions.is_ready(wanted.view)
+    return select_uids(wanted.view.store, is_ready, *wanted.order("issue", sort) or _MOST_URGENT)
 
 
 def board(wanted: "Filter") -> tuple[list[tuple[str, str]], list[str]]:

@@ -142,12 +142,12 @@ def has_remote_saves(store: Store, project: str, git_branch: str | None) -> bool
 # Threads
 
 
-def threads_in_states(wanted: "Filter", states: Collection[str] | None) -> list[str]:
-    """Return the threads that match a filter and are in one of the states, or in any if None. Newest first."""
+def threads_in_states(wanted: "Filter", states: Collection[str] | None, sort: str | None = None) -> list[str]:
+    """Return the threads that match a filter and are in one of the states, or in any if None."""
     condition = wanted.matching("thread")
     if states is not None:
         condition &= conditions.thread_state(wanted.view).in_(list(states))
-    return conditions.select_uids(wanted.view.store, condition)
+    return conditions.select_uids(wanted.view.store, condition, *wanted.order("thread", sort))
 
 
 def thread_counts(view: View) -> dict[str, int]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from contextui.model import comments
 from contextui.model import fields as types
 from contextui.model.fields import Check, Field, Links, integer, is_name, is_text, is_uid, is_version, optional
 from contextui.model.records import FIELDS, MERGED_TEXTS, STORED, Fields
@@ -186,7 +187,7 @@ def _restricted(record: str, names: tuple[str, ...]) -> list[tuple[str, Field[An
 
 
 def _check_for(name: str) -> Check:
-    if name.startswith(APPENDED):
+    if name.startswith(APPENDED) or (name.startswith(comments.PREFIX) and not comments.is_field_name(name)):
         return lambda _: False
     kind, colon, _ = name.partition(":")
     return _CHECKS.get(kind + colon, types.is_shallow)

@@ -43,6 +43,7 @@ issue = Group("issue", "Manage tasks, bugs, features, epics and chores.")
 @click.option("--type", type=options.word("type", ISSUE_TYPES), help=options.one_of(ISSUE_TYPES))
 @click.option("--priority", type=options.PRIORITY, help=options.PRIORITY_HELP)
 @click.option("--status", type=_STATUS, help=options.one_of(ISSUE_STATUSES))
+@click.option("--assignee", type=options.NAME, help="Who should do it: a name, or me.")
 @click.option("--tag", "tags", type=options.TAG, multiple=True, help="Add a tag. Repeatable.")
 @click.option("--parent", type=_ISSUE_OR_PLAN, help="Put it last under this issue.")
 @click.option("--plan", type=PLAN, help="Put it last in this plan.")
@@ -55,9 +56,9 @@ issue = Group("issue", "Manage tasks, bugs, features, epics and chores.")
 def create(call: Call, title: str | None, path: str | None, **values: Any) -> None:
     """Create an issue, or a batch of them.
 
-    A line of FILE has a title, and may have description, details, type, priority, status, deferred_until, tags,
-    metadata, parent, plan, blocked_by, related, discovered_from and duplicate_of. Lines refer to each other by title,
-    or by a `ref` of your choice. --parent or --plan applies to the lines that have no parent or plan.
+    A line of FILE has a title, and may have description, details, type, priority, status, assignee, deferred_until,
+    tags, metadata, parent, plan, blocked_by, related, discovered_from and duplicate_of. Lines refer to each other by
+    title, or by a `ref` of your choice. --parent or --plan applies to the lines that have no parent or plan.
 
     $ contextui issue create "Ignore duplicate events" --type bug --parent SHOP-2 --blocked-by SHOP-4
     """
@@ -81,14 +82,16 @@ def _create_from_file(
 @issue.command("list")
 @options.filtered
 @click.option("--all", "closed", is_flag=True, help="Include closed issues.")
+@options.sorted_by("issue")
 @options.paged
-def list_issues(call: Call, filter: str, closed: bool) -> None:
+def list_issues(call: Call, filter: str, closed: bool, sort: str | None) -> None:
     """List the issues that are not closed, most urgent first.
 
-    $ contextui issue list type:bug priority:high
+    $ contextui issue list assignee:me priority:high
+    $ contextui issue list type:bug --sort created --limit 10
     """
     empty = _no_issues(filter) + ("" if closed else " --all includes closed ones.")
-    call.reply_list(issues.listing(call.space, filter, closed=closed), rows.issues, empty)
+    call.reply_list(issues.listing(call.space, filter, closed=closed, sort=sort), rows.issues, empty)
 
 
 def _no_issues(filter: str) -> str:
@@ -166,14 +169,15 @@ def tree(call: Call, ref: str | None) -> None:
 
 @issue.command()
 @options.filtered
+@options.sorted_by("issue")
 @options.paged
-def ready(call: Call, filter: str) -> None:
+def ready(call: Call, filter: str, sort: str | None) -> None:
     """List the issues that can be started now.
 
     $ contextui issue ready type:bug
     """
     empty = "No issue is ready. `contextui issue list` shows what is blocked or claimed."
-    call.reply_list(issues.ready(call.space, filter), rows.issues, empty)
+    call.reply_list(issues.ready(call.space, filter, sort=sort), rows.issues, empty)
 
 
 @issue.command("next")

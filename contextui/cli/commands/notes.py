@@ -78,19 +78,20 @@ def _save_from_file(call: Call, path: str) -> None:
 
 @command("list")
 @options.filtered
+@options.sorted_by("note")
 @options.paged
-def list_notes(call: Call, filter: str) -> None:
+def list_notes(call: Call, filter: str, sort: str | None) -> None:
     """List live notes, newest first.
 
     A FILTER has words, "phrases" and the terms kind:, tag:, key:GLOB, id:, type:, plan:, parent:, status:,
-    priority:, branch:, context:, session:, by:, since:, file: and
+    priority:, branch:, context:, session:, by:, assignee:, since:, until:, file: and
     is:pinned|drifted|conflicted|similar|expired|superseded|deleted.
     A note must match all of them. `tag:a,b` matches either tag, and `-` before a term negates it.
 
     $ contextui list kind:decision since:7d -tag:billing
     """
     empty = "No note matches that filter." if filter else "No notes yet. `contextui save TEXT` saves one."
-    call.reply_list(notes.listing(call.space, filter), rows.notes, empty)
+    call.reply_list(notes.listing(call.space, filter, sort=sort), rows.notes, empty)
 
 
 @command()

@@ -43,14 +43,15 @@ def create(call: Call, title: str, path: str | None, body: str | None, **values:
 
 @plan.command("list")
 @options.filtered
+@options.sorted_by("plan")
 @options.paged
-def list_plans(call: Call, filter: str) -> None:
+def list_plans(call: Call, filter: str, sort: str | None) -> None:
     """List plans, with their progress and next step.
 
     $ contextui plan list status:active
     """
     empty = "No plan matches that filter." if filter else "No plans yet. `contextui plan create TITLE` makes one."
-    call.reply_list(plans.listing(call.space, filter), rows.plans, empty)
+    call.reply_list(plans.listing(call.space, filter, sort=sort), rows.plans, empty)
 
 
 @plan.command()

@@ -83,6 +83,20 @@ def _edit_in_editor(call: Call, ref: str) -> None:
 
 
 @command()
+@click.argument("ref", type=options.reference(*vocabulary.COMMENTED))
+@click.argument("text", type=TEXT)
+def comment(call: Call, ref: str, text: str) -> None:
+    """Comment on an issue, a thread, a note or a plan.
+
+    TEXT is Markdown; `-` reads it from standard input. An agent that holds the issue, or that opened the thread, is
+    told of the comment. The thread stays open.
+
+    $ contextui comment SHOP-12 "It also happens with refunds."
+    """
+    rows.reply_changed(call, "Commented on", records.comment(call.space, ref, text)[0])
+
+
+@command()
 @options.refs(RECORD, required=False)
 @click.option("--filter", type=options.FILTER, default="", help="Also change every note that matches this filter.")
 @click.option("--add", type=TAG, multiple=True, help="A tag to add. Repeatable.")

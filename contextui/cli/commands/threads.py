@@ -40,13 +40,14 @@ def close(call: Call, refs: tuple[str, ...], answer: str | None) -> None:
 @thread.command("list")
 @options.filtered
 @click.option("--state", type=options.word("state", _STATES), help=options.one_of(_STATES, default="live"))
+@options.sorted_by("thread")
 @options.paged
-def list_threads(call: Call, filter: str, state: str | None) -> None:
+def list_threads(call: Call, filter: str, state: str | None, sort: str | None) -> None:
     """List threads.
 
     $ contextui thread list --state stale
     """
-    found = threads.listing(call.space, filter, state)
+    found = threads.listing(call.space, filter, state, sort=sort)
     shown = call.page(found)
     counts = {} if state or filter else threads.counts(call.space)
     decayed = " and ".join(f"{counts[name]:,} {name}" for name in threads.DECAYED if counts.get(name))
