@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from textual import events
 from textual.app import App
 from textual.filter import ANSIToTruecolor, LineFilter
 
@@ -79,6 +80,16 @@ class ContextuiApp(BaseApp):
             *(one for one in super().get_line_filters() if not isinstance(one, ANSIToTruecolor)),
             *self._drawing_filters,
         ]
+
+    async def on_event(self, event: events.Event) -> None:
+        """Handle an event. If it is a key that no action took, say why it does nothing."""
+        is_new = not event.is_forwarded
+        await super().on_event(event)
+        if is_new and isinstance(event, events.Key) and event.is_forwarded and self.views:
+            from contextui.tui import idle_keys
+
+            if reason := idle_keys.explain(self, self.main, event):
+                self.show_message(reason, "warning")
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)

@@ -4,11 +4,12 @@ import asyncio
 import os
 import shutil
 import subprocess
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.actions import SkipAction
 from textual.app import App, SuspendNotSupported
@@ -75,10 +76,14 @@ class View(Screen[None]):
 
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
+    DESCRIPTIONS: ClassVar[Mapping[str, str]] = {}
+    """What the help and the palette call the actions that mean something more particular here, by id."""
 
     def __init__(self) -> None:
         super().__init__()
         self.ready = asyncio.Event()
+        self.prompt: Widget | None = None
+        """The line that is being typed in, which takes the place of `handlers` until it closes."""
 
     def on_mount(self) -> None:
         self.ready.set()  # Textual calls this handler after those of the subclasses.
@@ -148,14 +153,24 @@ class BaseApp(App[str], inherit_bindings=False):
     def handler(self, name: str, view: View | None = None) -> Callable[[], object] | None:
         """Return the method that runs an action in a view, by default the topmost, or None if it has none.
 
-        The method may return NotImplemented to pass its key on to the focused field.
+        A method may return NotImplemented to pass its key on to the next handler, or else to the focused field.
         """
-        methods = (getattr(handler, f"do_{name}", None) for handler in (view or self.views[-1]).handlers())
-        return next(filter(None, methods), None)
+        view = view or self.views[-1]
+        methods = self.methods(name, [view.prompt] if view.prompt else view.handlers())
+        return partial(_run_until_handled, methods) if methods else None
+
+    @staticmethod
+    def methods(name: str, handlers: Iterable[object]) -> list[Callable[[], object]]:
+        """Return the methods that these handlers have for an action."""
+        return [method for handler in handlers if (method := getattr(handler, f"do_{name}", None))]
 
     def available(self, view: View) -> list[Action]:
-        """Return the actions that a view has a method for."""
-        return [action for action in self.keymap.actions.values() if self.handler(action.id, view)]
+        """Return the actions that a view has a method for, described as they work there."""
+        return [
+            action._replace(description=view.DESCRIPTIONS.get(action.id, action.description))
+            for action in self.keymap.actions.values()
+            if self.handler(action.id, view)
+        ]
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:
@@ -293,9 +308,13 @@ class BaseApp(App[str], inherit_bindings=False):
             return
         self.reload()
         with self.showing_errors():
+            before = self.views[-1:]
             if then:
                 then(result)
-            self.show_message(message, "success")
+            if message or self.views[-1:] != before:
+                self.show_message(message, "success")
+            else:
+                self.show_message("Nothing changed.", "warning")
 
     def _describe_write(self, space: Workspace, note: str) -> str:
         """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
@@ -310,6 +329,11 @@ class BaseApp(App[str], inherit_bindings=False):
         self._writes.discard(task)
         if not task.cancelled() and task.exception():
             self.call_later(task.result)  # Raise it in the message loop, where it stops the app with a traceback.
+
+
+def _run_until_handled(methods: Iterable[Callable[[], object]]) -> object:
+    """Run methods in turn until one takes the key. Return NotImplemented if none does."""
+    return None if any(method() is not NotImplemented for method in methods) else NotImplemented
 
 
 def _run_clipboard_tool(text: str) -> None:

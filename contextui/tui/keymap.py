@@ -42,6 +42,10 @@ _TABLE = {
         ("mark_down", "shift+down", "Mark downwards"),
         ("mark_all", "*", "Mark or unmark every listed row"),
     ],
+    "reader": [
+        ("next_match", "n", "Go to the next match"),
+        ("previous_match", "N", "Go to the previous match"),
+    ],
     "app": [
         ("help", "? f1", "Show the keys"),
         ("palette", "ctrl+p :", "Run any action, or find any record"),
@@ -73,7 +77,7 @@ _TABLE = {
         ("drift", "V", "Review the notes whose cited code has changed"),
         ("why", "i", "Ask why a file is as it is"),
         ("statistics", "%", "Show the statistics"),
-        ("filter", "/", "Filter this pane"),
+        ("filter", "/", "Filter this pane, or search the text being read"),
         ("zoom", "z", "Zoom this pane"),
         ("theme", "T", "Choose a theme"),
     ],
@@ -187,6 +191,7 @@ _ACTIVE_TOGETHER = [
     ("move", "app", "record", "briefing"),
     ("move", "app", "record", "conflicts"),
     ("move", "app", "go", "graph"),
+    ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
@@ -219,7 +224,11 @@ class Keymap:
     def label(self, name: str, *, all_keys: bool = False) -> str:
         """Return an action's first key, or all its keys, as the key bar shows them."""
         keys = self.actions[name].keys
-        return " ".join(_SHORT_NAMES.get(key, key) for key in (keys if all_keys else keys[:1]))
+        return " ".join(map(self.short_name, keys if all_keys else keys[:1]))
+
+    @staticmethod
+    def short_name(key: str) -> str:
+        return _SHORT_NAMES.get(key, key)
 
     def fill(self, sentence: str) -> str:
         """Replace each `{action}` in a sentence with that action's key. The sentence must hold no user text."""

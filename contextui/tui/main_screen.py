@@ -26,7 +26,14 @@ from contextui.tui.widgets.text_view import TextView
 if TYPE_CHECKING:
     from contextui.tui.panes.filter_bar import FilterBar
 
-_READING_HINTS = [("back", "back"), ("edit", "edit"), ("tag", "tag"), ("copy_markdown", "copy"), ("follow", "links")]
+_READING_HINTS = [
+    ("back", "back"),
+    ("filter", "search"),
+    ("edit", "edit"),
+    ("tag", "tag"),
+    ("copy_markdown", "copy"),
+    ("follow", "links"),
+]
 _NO_PREVIEW = (
     "The record under the cursor shows here.\n\n{next_pane} changes pane, {find} finds a record, {help} lists the keys."
 )
@@ -79,7 +86,11 @@ class MainScreen(Page):
     def handlers(self) -> list[object]:
         if self._filter_bar:
             return [self._filter_bar]
-        return [*([self.preview] if self._reading else []), self.pane, self]
+        return [*([self.preview] if self._reading else []), *self.pane_handlers(self.pane)]
+
+    def pane_handlers(self, pane: Pane[Any]) -> list[object]:
+        """Return the objects that handle actions while a pane is the active one."""
+        return [pane, self]
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]

@@ -24,7 +24,7 @@ from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
 from contextui.tui.screens.base import Page
-from contextui.tui.screens.master_detail import Checklist, ReportScreen, TextScreen
+from contextui.tui.screens.master_detail import Checklist, TextScreen
 from contextui.tui.screens.review import DriftScreen
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
@@ -313,7 +313,7 @@ def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
         raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.") from None
     notices = space.notices.take()
     if found.file:
-        app.push_screen(ReportScreen("Resume", lambda: _resume_markdown(found, notices)))
+        app.push_screen(TextScreen("Resume", lambda: _resume_markdown(found, notices)))
     else:
         read(found.checkpoint)
         app.show_message(" ".join(notices), "warning")
@@ -357,8 +357,8 @@ def compact(app: BaseApp) -> None:
 
 
 def show_status(app: BaseApp) -> None:
-    app.push_screen(ReportScreen("Status", lambda: status(app.space).text))
+    app.push_screen(TextScreen("Status", lambda: status(app.space).text))
 
 
 def _show_report(app: BaseApp, heading: str, text: str) -> None:
-    app.push_screen(ReportScreen(heading, lambda: text))
+    app.push_screen(TextScreen(heading, lambda: text))

@@ -5,15 +5,19 @@ from collections.abc import Callable, Collection
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from contextui.model import filters
+from contextui.text import shorten
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.previews import Document
 from contextui.tui.screens.base import NARROW, Page
-from contextui.tui.text import REST, Cell, title
+from contextui.tui.text import REST, Cell, match_pattern, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
+from contextui.tui.widgets.prompt import Prompt
 from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.text_view import Source, TextView
 
 _ACTIONS_WITHOUT_ROW = ("undo", "redo", "why")
+_FILTER_HINT = "words by:name since:2d -not"
 _MAX_ROWS_ABOVE = 8
 
 
@@ -22,6 +26,8 @@ class MasterDetail(Page):
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
     HINTS: Hints
+    FILTERS = False
+    """Whether the list can be filtered. If so, `reload` must list only the rows that match `filter_text`."""
 
     def __init__(self, rows: RowList, heading: str, *others: TextView) -> None:
         super().__init__()
@@ -29,6 +35,8 @@ class MasterDetail(Page):
         self.details = [self.detail, *others]
         self.side: RowList | TextView = rows.add_class("-active", "-resting")
         self._keys = KeyBar()
+        self.filter_text = self._counts_shown = ""
+        self._filtering = _Filtering(self)
         rows.border_title = title(heading)
 
     def compose(self) -> ComposeResult:
@@ -46,7 +54,15 @@ class MasterDetail(Page):
         return not self.rows.cursor.keys
 
     def handlers(self) -> list[object]:
-        return [self, self.side]
+        if self.side is not self.rows:
+            return [self.side, self]
+        return [self, self.rows, *([self._filtering] if self.FILTERS else [])]
+
+    def set_filter(self, text: str) -> None:
+        if text != self.filter_text:
+            self.filter_text = text
+            self.rows.matches = match_pattern(term.values[0] for term in filters.parse(text).texts)
+            self.reload()
 
     def unavailable(self) -> Collection[str]:
         return [] if self.rows.cursor.keys else [name for name, _ in self.HINTS if name not in _ACTIONS_WITHOUT_ROW]
@@ -67,12 +83,23 @@ class MasterDetail(Page):
         if self.shows_nothing():
             self._enter(self.rows)
         self._update_hints()
+        self._update_counts()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         self._enter(self.rows)
         with self.app.showing_errors():
             if self.app.screen is self:
                 self.clicked(twice=message.twice)
+
+    def do_back(self) -> None:
+        """Clear the marks, or else the filter, or else leave."""
+        if self.rows.marks:
+            self.rows.marks = {}
+            self.rows.changed()
+        elif self.filter_text:
+            self.set_filter("")
+        else:
+            super().do_back()
 
     def do_next_pane(self) -> None:
         self._step_side(1)
@@ -91,6 +118,13 @@ class MasterDetail(Page):
     def _update_hints(self) -> None:
         self._keys.show_hints([*self.HINTS, ("back", "back"), ("help", "help")], self.unavailable())
 
+    def _update_counts(self) -> None:
+        marked = f"● {len(self.rows.marks):,} marked" if self.rows.marks else ""
+        matched = f"/{shorten(self.filter_text, 24)}" if self.filter_text else ""
+        counts = " · ".join(filter(None, (marked, matched)))
+        if counts != self._counts_shown:  # Setting it repaints the list.
+            self._counts_shown, self.rows.border_subtitle = counts, title(counts)
+
     def _step_side(self, step: int) -> None:
         if self.shows_nothing():
             raise Unavailable("There is nothing to scroll.")
@@ -101,6 +135,17 @@ class MasterDetail(Page):
         if side is not self.side:
             self.side.remove_class("-active")
             self.side = side.add_class("-active")
+
+
+class _Filtering:
+    """The filter action, which only the screens with `FILTERS` have among their handlers."""
+
+    def __init__(self, screen: MasterDetail) -> None:
+        self._screen = screen
+
+    def do_filter(self) -> None:
+        screen, rows = self._screen, self._screen.rows
+        Prompt(screen.filter_text, _FILTER_HINT, screen.set_filter, up=rows.do_up, down=rows.do_down).open()
 
 
 class Checklist(MasterDetail):
@@ -140,13 +185,17 @@ class PairedDetails(MasterDetail):
 
 
 class TextScreen(Page):
-    """A screen that shows one scrolling text."""
+    """A screen that shows one scrolling text, which can be searched and copied.
+
+    The text is a function that returns either Markdown or Rich renderables.
+    """
 
     HINTS: Hints = []
+    DESCRIPTIONS = {"copy": "Copy the text", "filter": "Search the text"}
 
-    def __init__(self, heading: str, source: Source, subject: str = "") -> None:
+    def __init__(self, heading: str, text: Callable[[], str] | Source, subject: str = "") -> None:
         super().__init__()
-        self._source = source
+        self._text = text
         self.top_line = Line(Cell(f" {heading}  ", "bold primary"), Cell(subject, "plain", REST), classes="top")
         self.detail = TextView().add_class("-active")
 
@@ -154,28 +203,22 @@ class TextScreen(Page):
         yield self.top_line
         yield self.detail
         yield Notice()
-        yield KeyBar([("↑↓", "scroll"), *self.HINTS, ("back", "back"), ("help", "help")])
+        hints = [("filter", "search"), ("copy", "copy"), ("back", "back"), ("help", "help")]
+        yield KeyBar([("↑↓", "scroll"), *self.HINTS, *hints])
 
     def on_mount(self) -> None:
         self.reload()
 
     def handlers(self) -> list[object]:
-        return [self, self.detail]
+        return [self.detail, self]
 
     def reload(self) -> None:
-        self.detail.show(None, str, self._source)
-
-
-class ReportScreen(TextScreen):
-    """A screen that shows a Markdown report, which can be copied."""
-
-    HINTS = [("copy", "copy")]
-
-    def __init__(self, heading: str, text: Callable[[], str]) -> None:
-        super().__init__(heading, lambda: [Document(text())])
-        self._text = text
+        self.detail.show(None, str, lambda: [Document(text)] if isinstance(text := self._text(), str) else text)
 
     def do_copy(self) -> None:
-        self.app.copy_text(self._text(), "as Markdown")
+        if isinstance(text := self._text(), str):
+            self.app.copy_text(text, "as Markdown")
+        else:
+            self.app.copy_text(self.detail.text, "the text")
 
     do_copy_markdown = do_copy
