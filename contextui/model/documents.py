@@ -1,5 +1,7 @@
 """Records as text for people: a line of facts, and Markdown."""
 
+from collections.abc import Sequence
+
 from contextui.clock import SECOND, local_time, rough_duration
 from contextui.model.fields import TEXT
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Thread
@@ -128,3 +130,9 @@ def edited_values(item: Item, text: str) -> dict[str, str]:
     values = {"title": title.strip(), _MAIN_TEXT.get(item.record, "summary"): rest.strip("\n")}
     before = dict(zip(values, editable_text(item).strip().partition("\n")[::2], strict=True))
     return {name: value for name, value in values.items() if value != before[name].strip("\n")}
+
+
+def count_of(items: Sequence[Item]) -> str:
+    """Return how many records there are, such as `3 notes`, or `3 records` if their types differ."""
+    types = {item.record for item in items}
+    return counted(len(items), types.pop() if len(types) == 1 else "record")

@@ -72,7 +72,14 @@ class ContextuiApp(BaseApp):
         return self.main
 
     def reveal(self, item: Item) -> None:
+        while self.screen is not self.main:
+            self.pop_screen()
         self.main.reveal(item)
+
+    def show_history(self, item: Item) -> None:
+        from contextui.tui.screens.activity import HistoryScreen
+
+        self.push_screen(HistoryScreen(item))
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Return the line filters without the slow `ANSIToTruecolor`, since only ANSI themes use ANSI colours."""

@@ -188,7 +188,11 @@ class BaseApp(App[str], inherit_bindings=False):
             view.show_message(message, role)
 
     def reveal(self, item: Item) -> None:
-        """Put the main screen's cursor on a record."""
+        """Go to a record on the main screen, closing any screens above it."""
+        raise NotImplementedError
+
+    def show_history(self, item: Item) -> None:
+        """Open the screen of a record's history."""
         raise NotImplementedError
 
     def copy_text(self, text: str, what: str) -> None:

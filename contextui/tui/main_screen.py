@@ -90,7 +90,7 @@ class MainScreen(Page):
 
     def pane_handlers(self, pane: Pane[Any]) -> list[object]:
         """Return the objects that handle actions while a pane is the active one."""
-        return [pane, self]
+        return [pane, pane.actions, self]
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]

@@ -1,20 +1,18 @@
 """The base class of the main screen's panes."""
 
-from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 from contextui.actions import records
 from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model import documents, filters
+from contextui.model import filters
 from contextui.model.items import Item
-from contextui.model.vocabulary import PRIORITIES
 from contextui.text import counted, quoted, shorten
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.keymap import ACTIONS
+from contextui.tui.record_actions import RecordActions
 from contextui.tui.text import Row, match_pattern, title
 from contextui.tui.widgets.rows import MarkableList
 
@@ -24,7 +22,7 @@ _ACTIONS_WITHOUT_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore
 
 
 class Pane(MarkableList, Generic[T]):
-    """A filtered list of records, with the actions that apply to any type of record.
+    """A filtered list of records.
 
     It holds only uids, and loads the records of the rows in view.
     """
@@ -34,6 +32,8 @@ class Pane(MarkableList, Generic[T]):
     HINTS: ClassVar[Hints]
     REMEMBERED: ClassVar[tuple[str, ...]] = ()
     """The attributes that are kept between runs, besides the filter and the cursor. Their values are JSON."""
+    HOLDS: ClassVar[tuple[str, ...]]
+    """The types of record that it lists."""
     item_type: type[T]
 
     def __init__(self) -> None:
@@ -46,6 +46,15 @@ class Pane(MarkableList, Generic[T]):
         self._summary: list[str] = []
         self._items: dict[str, T] = {}
         self._unfiltered_count: int | None = None
+        self.actions = RecordActions(
+            self,
+            self.current,
+            holds=self.HOLDS,
+            select=self.reveal_if_listed,
+            show_new=self.reveal,
+            warning=self.hidden_marks_notice,
+        )
+        self.targets, self.apply, self.choose = self.actions.targets, self.actions.apply, self.actions.choose
         self._defaults: dict[str, object] = {}
         self._remembered_uid = ""
         """Where the cursor goes once the pane is loaded."""
@@ -81,6 +90,7 @@ class Pane(MarkableList, Generic[T]):
             return []
         return [
             "open",
+            *self.actions.unavailable(),
             *(name for name in ACTIONS if hasattr(self, f"do_{name}") and name not in _ACTIONS_WITHOUT_RECORD),
         ]
 
@@ -150,21 +160,6 @@ class Pane(MarkableList, Generic[T]):
             raise Unavailable(f"There is nothing in {self.NAME.capitalize()} to do that to. {{new}} makes something.")
         return self.item(self.cursor.key)
 
-    def targets(self) -> list[T]:
-        """Return the marked records, or else the one at the cursor."""
-        return records.load_all(self.app.space, self.item_type, self.marks) if self.marks else [self.current()]
-
-    def apply(self, work: Callable[[Workspace, list[str]], object], then: Callable[[], object] | None = None) -> None:
-        """Run `work` as one write on the uids of the marked records, or else the current one. Then clear the marks."""
-        uids = list(self.marks) or [self.current().uid]
-
-        def finish(_: object) -> None:
-            self.unmark()
-            if then:
-                then()
-
-        self.app.write(lambda space: work(space, uids), finish, note=self.hidden_marks_notice())
-
     def hidden_marks_notice(self) -> str:
         """Return a warning if the filter hides some of the marked rows."""
         hidden = len(self.marks.keys() - set(self.listed()))
@@ -196,91 +191,6 @@ class Pane(MarkableList, Generic[T]):
         if (heading, subtitle) != (self._title, self._subtitle):  # Setting a title repaints the pane.
             self._title, self._subtitle = heading, subtitle
             self.border_title, self.border_subtitle = title(heading), title(subtitle)
-
-    def do_edit(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        self.app.push_screen(record_forms.edit(self.current()))
-
-    def do_editor(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        item = self.current()
-        text = self.app.edit_text(documents.editable_text(item))
-        values = {} if text is None else documents.edited_values(item, text)
-        if not values:
-            raise Unavailable("The text is unchanged or empty, so nothing was saved.")
-
-        def keep_draft(error: ContextuiError) -> None:
-            form = record_forms.edit(item, values)
-            self.app.push_screen(form)
-            form.call_after_refresh(form.show_error, error)
-
-        self.app.write(lambda space: records.edit(space, [item.uid], values, based_on=item), failed=keep_draft)
-
-    def do_tag(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        self.app.push_screen(record_forms.tag(self.targets(), lambda _: self.unmark(), self.hidden_marks_notice()))
-
-    def do_delete(self) -> None:
-        all_deleted = all(item.deleted for item in self.targets())
-        self.apply(records.undelete if all_deleted else records.delete)
-
-    def do_purge(self) -> None:
-        from contextui.tui.dialogs import picker
-
-        item = self.current()
-        picker.confirm(
-            self.app,
-            "Erase permanently? This cannot be undone",
-            "No, keep it",
-            "Yes, erase it from history and backups too",
-            lambda: self.app.write(lambda space: records.purge(space, item.uid)),
-            about=f"{item.id} {item.title}",
-        )
-
-    def do_copy(self) -> None:
-        ids = " ".join(item.id for item in self.targets())
-        self.app.copy_text(ids, quoted(ids))
-
-    def do_copy_markdown(self) -> None:
-        items = self.targets()
-        text = "\n".join(map(documents.markdown, items))
-        self.app.copy_text(text, f"{counted(len(items), items[0].record)} as Markdown")
-
-    def do_history(self) -> None:
-        from contextui.tui.screens.activity import HistoryScreen
-
-        self.app.push_screen(HistoryScreen(self.current()))
-
-    def do_follow(self) -> None:
-        from contextui.tui.dialogs import picker
-
-        def go(reference: str) -> None:
-            self.app.reveal(records.find(self.app.space, [reference])[0])
-
-        links = records.links(self.app.space, self.current())
-        if not links:
-            raise Unavailable("This has no links.")
-        options = [picker.option(f"{link.label}: {link.title}", partial(go, link.id), link.id) for link in links]
-        picker.pick(self.app, "Go to", options)
-
-    def choose(self, name: str, values: Sequence[str], present: str) -> None:
-        """Open a menu of `values`, and set the field `name` of the marked or current records to the chosen value."""
-        from contextui.tui.dialogs import picker
-
-        def set_to(value: str) -> None:
-            item = self.current()
-            self.apply(
-                lambda space, uids: records.edit(space, uids, {name: value}), lambda: self.reveal_if_listed(item)
-            )
-
-        options = [picker.option(value.replace("_", " "), partial(set_to, value)) for value in values]
-        picker.pick(self.app, name.capitalize(), options, start=values.index(present) if present in values else 0)
-
-    def choose_priority(self) -> None:
-        self.choose("priority", PRIORITIES, getattr(self.current(), "priority", "normal"))
 
     def reveal_if_listed(self, item: Item) -> None:
         self.select(item.uid)

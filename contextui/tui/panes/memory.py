@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from contextui.actions import live, notes, records, threads
+from contextui.actions import live, notes, threads
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
 from contextui.model.items import Checkpoint, Item, Note, Thread
@@ -30,6 +30,7 @@ class MemoryPane(Pane[Note]):
         ("undo", "undo"),
         ("mark", "mark"),
     ]
+    HOLDS = ("note",)
     item_type = Note
 
     def __init__(self, selected_checkpoint: Callable[[], Checkpoint]) -> None:
@@ -65,27 +66,6 @@ class MemoryPane(Pane[Note]):
 
         self.app.push_screen(record_forms.new_note(self.app.space, self.reveal))
 
-    def do_supersede(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        def show_successor(note: Item) -> None:
-            self.unmark()
-            self.reveal(note)
-
-        self.app.push_screen(record_forms.new_note(self.app.space, show_successor, supersedes=self.targets()))
-
-    def do_pin(self) -> None:
-        pinned = not all(note.pinned for note in self.targets())
-        self.apply(lambda space, uids: records.edit(space, uids, {"pinned": pinned}))
-
-    def do_accept_tags(self) -> None:
-        self.apply(lambda space, uids: records.tag(space, uids, suggested=True))
-
-    def do_confirm(self) -> None:
-        from contextui.actions import drift
-
-        self.apply(drift.confirm)
-
     def do_add_to_checkpoint(self) -> None:
         from contextui.actions import checkpoints
 
@@ -97,9 +77,6 @@ class MemoryPane(Pane[Note]):
 
         uid = self._selected_checkpoint().uid
         self.apply(lambda space, uids: checkpoints.remove(space, uid, uids))
-
-    def do_priority(self) -> None:
-        self.choose_priority()
 
     def do_prune(self) -> None:
         """List the expired notes. If they are already listed, delete them."""
@@ -127,6 +104,7 @@ class ThreadsPane(Pane[Thread]):
         ("undo", "undo"),
     ]
     REMEMBERED = ("_shows_all",)
+    HOLDS = ("thread",)
     item_type = Thread
     _shows_all = False
 
@@ -156,23 +134,11 @@ class ThreadsPane(Pane[Thread]):
 
         self.app.push_screen(record_forms.new_thread(self.reveal))
 
-    def do_done(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        unclosed = [thread.uid for thread in self.targets() if thread.state != "closed"]
-        if unclosed:
-            self.app.push_screen(record_forms.close_threads(unclosed, lambda _: self.unmark()))
-        else:
-            self.do_restore()
-
     def do_restore(self) -> None:
         self.apply(threads.restore)
 
     def do_restore_threads(self) -> None:
         self.app.write(threads.restore)
-
-    def do_archive(self) -> None:
-        self.apply(threads.archive)
 
     def do_show_all(self) -> None:
         self._shows_all = not self._shows_all
@@ -194,6 +160,7 @@ class CheckpointsPane(Pane[Checkpoint]):
         ("make_issues", "make issues"),
     ]
     REMEMBERED = ("_shows_all",)
+    HOLDS = ("checkpoint",)
     item_type = Checkpoint
     _shows_all = False
 

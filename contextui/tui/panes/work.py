@@ -4,7 +4,7 @@ from functools import partial
 
 from textual.strip import Strip
 
-from contextui.actions import claims, issues, live, records
+from contextui.actions import claims, issues, live
 from contextui.actions.workspace import Workspace
 from contextui.clock import local_time
 from contextui.model.items import Issue, Item, Plan
@@ -22,6 +22,7 @@ _ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 class WorkPane(Pane[Item]):
     """A pane with the actions on issues, which the plans pane and the board share."""
 
+    HOLDS = ("issue", "plan")
     item_type = Item
 
     def issue(self) -> Issue:
@@ -37,14 +38,6 @@ class WorkPane(Pane[Item]):
         parent = self.current()
         self.app.push_screen(record_forms.new_issue(f"New issue under {parent.title}", self.reveal, parent=parent.uid))
 
-    def do_done(self) -> None:
-        items = self.targets()
-        reopen = all(_status(item) in ("closed", "completed", "cancelled") for item in items)
-        if all(isinstance(item, Plan) for item in items):
-            self.apply(lambda space, uids: records.edit(space, uids, {"status": "active" if reopen else "completed"}))
-        else:
-            self.apply(lambda space, uids: issues.set_status(space, uids, "open" if reopen else "closed"))
-
     def do_status(self) -> None:
         item = self.current()
         self.choose("status", PLAN_STATUSES if isinstance(item, Plan) else ISSUE_STATUSES, _status(item))
@@ -59,10 +52,6 @@ class WorkPane(Pane[Item]):
             self.reveal_if_listed(issue)
 
         self.app.push_screen(record_forms.defer_issues([item.uid for item in self.targets()], done))
-
-    def do_priority(self) -> None:
-        self.issue()
-        self.choose_priority()
 
     def do_claim(self) -> None:
         issue = self.issue()

@@ -22,7 +22,6 @@ class Page(View):
 
     def leave_for(self, item: Item) -> None:
         """Close this screen, and go to a record on the main screen."""
-        self.app.pop_screen()
         self.app.reveal(item)
 
     def do_palette(self) -> None:
