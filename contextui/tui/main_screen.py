@@ -1,23 +1,23 @@
-"""The main screen: its layout, moving among its panes, and the actions that open other screens and dialogs."""
+"""The main screen: moving among its panes, and the actions that open other screens and dialogs."""
 
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
-from textual.containers import Container
 
 from contextui.actions import history, issues, projects, records
 from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Issue, Item
 from contextui.tui.base_app import Unavailable, in_thread
+from contextui.tui.layout import PaneLayout
 from contextui.tui.panes.base import Pane
 from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.top_bar import TopBar
 from contextui.tui.panes.work import BoardPane
-from contextui.tui.screens.base import NARROW, Page
+from contextui.tui.screens.base import Page
 from contextui.tui.text import paragraph
 from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
 from contextui.tui.widgets.rows import RowList
@@ -42,8 +42,7 @@ _NO_PREVIEW = (
 class MainScreen(Page):
     """The five panes and the preview. `pane` is the active one.
 
-    A wide terminal shows them all, and a narrow or zoomed screen shows one pane. In reading mode, which Enter turns
-    on, the preview fills the screen.
+    `PaneLayout` places them. In reading mode, which Enter turns on, the preview fills the screen.
     """
 
     def __init__(self) -> None:
@@ -54,7 +53,8 @@ class MainScreen(Page):
         self.pane: Pane[Any] = self.memory
         self.preview = TextView(id="preview")
         self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
-        self._grid = Container(id="panes")
+        self._panes = PaneLayout(self.panes, self.preview)
+        self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self._zoomed = self._reading = False
         self._filter_bar: FilterBar | None = None
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
@@ -62,11 +62,10 @@ class MainScreen(Page):
 
     def compose(self) -> ComposeResult:
         self._recall()
-        self._lay_out()  # Doing this before the panes are mounted saves styling them twice.
+        self._show_panes()  # Doing this before the panes are mounted saves styling them twice.
         yield self.top_bar
         yield self._tabs
-        with self._grid:
-            yield from (self.plans, self.memory, self.threads, self.preview, self.checkpoints, self.board)
+        yield self._panes
         yield Notice()
         yield self._keys
 
@@ -179,8 +178,6 @@ class MainScreen(Page):
         self._step_pane(-1)
 
     def do_zoom(self) -> None:
-        if self.app.size.width < NARROW:
-            raise Unavailable(f"Under {NARROW} columns every pane is zoomed already. {{open}} shows the record.")
         self._zoomed, self._reading = not self._zoomed, False
         self._arrange()
 
@@ -464,29 +461,18 @@ class MainScreen(Page):
 
     def _arrange(self) -> None:
         """Lay the panes out, and reload those that are stale and in view."""
-        self._lay_out()
+        self._show_panes()
         for pane in self.panes:
             if pane.is_stale and (pane.display or pane is self.pane):
                 pane.reload()
+        self._panes.measure()
         self._follow_cursor()
 
-    def _lay_out(self) -> None:
-        """Show or hide each pane, according to the terminal's width, the zoom and reading mode."""
-        is_narrow = self.app.size.width < NARROW
-        is_single = is_narrow or self._zoomed
-        layout = "reading" if self._reading else "single" if is_narrow else "zoomed" if is_single else "all"
-        is_zoomed_board = layout == "zoomed" and self.pane is self.board
-        self._grid.set_classes("-zoomed -board" if is_zoomed_board else f"-{layout}")
-        for pane in self.panes:
-            pane.display = not self._reading and (pane is self.pane or not is_single)
-            pane.set_class(pane is self.pane, "-active")
-            pane.shows_name = not is_single
-            pane.update_border()
-        self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
-        self.preview.display = self._reading or not is_narrow
-        self.preview.set_class(self._reading, "-active")
-        self._tabs.display = is_single
-        self._tabs.set_names([pane.heading for pane in self.panes], self.panes.index(self.pane))
+    def _show_panes(self) -> None:
+        self._panes.choose(self.pane, zoomed=self._zoomed, reading=self._reading)
+        self._tabs.display = not self.pane.shows_name
+        names = [f"{pane.heading} /" if pane.filter else pane.heading for pane in self.panes]
+        self._tabs.set_names(names, self.panes.index(self.pane))
         self._keys.display = not self._filter_bar
 
     def _follow_cursor(self) -> None:

@@ -13,11 +13,12 @@ from contextui.text import counted, quoted, shorten
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.keymap import ACTIONS
 from contextui.tui.record_actions import RecordActions
-from contextui.tui.text import Row, match_pattern, title
-from contextui.tui.widgets.rows import MarkableList
+from contextui.tui.text import Row, match_pattern, title, wrap_row
+from contextui.tui.widgets.rows import MARGINS, MarkableList
 
 T = TypeVar("T", bound=Item)
 _READ_AHEAD = 15  # Rows above and below the view that are loaded with it.
+_MAX_MEASURED_ROWS, _MAX_TITLE_LINES = 8, 3  # A longer list is taken to need two lines a row.
 _ACTIONS_WITHOUT_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads", "prune")
 
 
@@ -62,6 +63,25 @@ class Pane(MarkableList, Generic[T]):
     @property
     def heading(self) -> str:
         return f"{self.app.keymap.label(f'go_to_{self.NAME}')} {self.NAME.capitalize()}".strip()
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to show: no record, no filter and no error."""
+        return not (self.filter or self._failure or self.listed())
+
+    @property
+    def is_collapsed(self) -> bool:
+        """Whether only the top border shows."""
+        return self.has_class("-collapsed")
+
+    def wanted_height(self, width: int) -> int:
+        """Return how many lines the pane could use at this width. A filter may hide rows only for a moment."""
+        count = max(len(self.cursor.keys), self._unfiltered_count or 0)
+        if not count:
+            return len(self.empty_lines().splitlines())
+        if self.filter or count > _MAX_MEASURED_ROWS:
+            return 2 * count
+        return sum(len(wrap_row(self.row(key), width - MARGINS, _MAX_TITLE_LINES)) for key in self.cursor.keys)
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         """Return the uids of the records that match a filter."""
@@ -188,6 +208,8 @@ class Pane(MarkableList, Generic[T]):
         heading = "  ".join(filter(None, (self.heading if self.shows_name else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
         subtitle = " · ".join(filter(None, (marked, *self._summary)))
+        if self.is_collapsed:
+            heading, subtitle = f"─ {heading}  {subtitle or ('none' if self.is_empty else '')} ", ""
         if (heading, subtitle) != (self._title, self._subtitle):  # Setting a title repaints the pane.
             self._title, self._subtitle = heading, subtitle
             self.border_title, self.border_subtitle = title(heading), title(subtitle)
