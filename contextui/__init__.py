@@ -20,6 +20,7 @@ __all__ = [
     "Drifted",
     "Export",
     "Hit",
+    "InboxEntry",
     "Issue",
     "Item",
     "Memory",
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from contextui.actions.claims import Claim
     from contextui.actions.drift import Drifted
     from contextui.actions.history import Operation, RecordChange, Revision
+    from contextui.actions.inbox import InboxEntry
     from contextui.actions.look_alikes import SimilarNotes
     from contextui.actions.records import Value
     from contextui.actions.search import Hit
@@ -115,6 +117,7 @@ else:
         "Resumption": "contextui.actions.checkpoints",
         "Revision": "contextui.actions.history",
         "Session": "contextui.model.items",
+        "InboxEntry": "contextui.actions.inbox",
         "SimilarNotes": "contextui.actions.look_alikes",
         "Split": "contextui.actions.checkpoints",
         "Standing": "contextui.actions.sync",

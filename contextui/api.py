@@ -15,6 +15,7 @@ from contextui.actions import (
     claims,
     drift,
     history,
+    inbox,
     issues,
     look_alikes,
     notes,
@@ -35,6 +36,7 @@ from contextui.actions.briefing import Briefing
 from contextui.actions.checkpoints import Restoration, Resumption, Split
 from contextui.actions.drift import Drifted
 from contextui.actions.history import Operation
+from contextui.actions.inbox import InboxEntry
 from contextui.actions.issues import IssueOptions
 from contextui.actions.look_alikes import SimilarNotes
 from contextui.actions.notes import NoteOptions
@@ -101,6 +103,7 @@ class Memory:
 
     supersede = _method(notes.supersede)
     supersede_all = _method(notes.supersede_all)
+    mark_reviewed = _method(inbox.mark_reviewed)
     dismiss_similar = _method(look_alikes.dismiss_similar)
     prune = _method(notes.prune)
     delete = _method(records.delete)
@@ -160,6 +163,10 @@ class Memory:
     def similar(self, *, limit: int | None = None, offset: int = 0) -> list[SimilarNotes]:
         """Return the groups of notes that may repeat or contradict each other, newest first."""
         return self._run(look_alikes.list_similar, limit=limit, offset=offset).items
+
+    def inbox(self, filter: str = "", *, limit: int | None = None, offset: int = 0) -> list[InboxEntry]:
+        """Return what needs a person: agents' questions and writes, look-alikes, drifted notes and conflicts."""
+        return self._run(inbox.list_entries, filter, limit=limit, offset=offset).items
 
     def show(self, ref: Ref) -> Item:
         """Return a record, and count it as read."""

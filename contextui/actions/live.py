@@ -101,6 +101,13 @@ def has_branches_elsewhere(space: Workspace) -> bool:
     return bool(scopes.branches(space).elsewhere)
 
 
+def unreviewed(space: Workspace, uids: Collection[str]) -> set[str]:
+    """Return those of the notes that were unreviewed when the Inbox was last read. It is one indexed query."""
+    from contextui.store import review_queries
+
+    return review_queries.unreviewed(space, uids)
+
+
 def any_remotes(space: Workspace) -> bool:
     """Return whether any project may have a remote, without importing the sync code."""
     return (space.store.home / REMOTES_FILE).exists()

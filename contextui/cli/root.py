@@ -17,7 +17,7 @@ _COMMANDS = {
     "Notes": {"notes": "save list supersede prune chain dependents", "search": "similar"},
     "Any record": {"search": "search", "records": "show links edit comment tag tags delete undelete purge"},
     "Work": {"threads": "thread", "plans": "plan", "issues": "issue claim release claims"},
-    "Where things stand": {"briefing": "brief", "status": "status stats"},
+    "Where things stand": {"inbox": "inbox", "briefing": "brief", "status": "status stats"},
     "Checkpoints and sessions": {"checkpoints": "checkpoint resume", "sessions": "session wrap-up handoff compact"},
     "Code and git": {"code": "why drift confirm", "branches": "branch"},
     "History": {"history": "log history undo redo revert"},

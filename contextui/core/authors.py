@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Self
 
 from contextui.core import actors
 from contextui.core.actors import Actor
@@ -26,13 +27,22 @@ class People:
         """The name of the person who works in this folder."""
         return _user(self._location.directory, self._location.commit)
 
+    def preloaded(self) -> Self:
+        """Ask git now, so that the result can be used under the write lock."""
+        _ = self.user, self._authors
+        return self
+
+    @cached_property
+    def _authors(self) -> Collection[str]:
+        commit = self._location.commit
+        return recent_authors(self._location.directory, commit) if commit else ()
+
     def __contains__(self, actor: Actor | str) -> bool:
         """Return whether an actor is a person. A name alone is enough where the instance is not known."""
         name, instance = (actor, actor) if isinstance(actor, str) else actor
         if name != instance or name in actors.CLIENT_NAMES:
             return False
-        commit = self._location.commit
-        return name == self.user or (commit is not None and name in recent_authors(self._location.directory, commit))
+        return name == self.user or name in self._authors
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,6 @@
 """Reviewing drifted notes: showing how the cited code changed, and confirming that a note still holds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,7 +101,12 @@ def _changes(space: Workspace, verdicts: Sequence[Verdict]) -> dict[str, list[Ch
 
 
 def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
-    """Mark notes as still true of the code that they cite.
+    """Mark notes as still true of the code that they cite."""
+    return loading.load_all(space, Note, prepare_confirmation(space, targets)())
+
+
+def prepare_confirmation(space: Workspace, targets: Sequence[str]) -> Callable[[], list[str]]:
+    """Read the cited code, and return a function that confirms the notes and can run under the write lock.
 
     Earlier versions of the cited code stay accepted too, since other worktrees may still have them.
     """
@@ -115,20 +120,24 @@ def confirm(space: Workspace, targets: Sequence[str]) -> list[Note]:
         if verdict.citation != NAMES
     }
     starts = named_code.starting_points(space, on_names)
-    with space.action("confirm") as action:
-        git_queries.save_originals(space.store, originals)
-        for note in StoredNote.among(references.resolve_all(space, list(bodies), "note")):
-            change = {
-                f"cites:{target}": _accepting(value, present[note.uid, target])
-                for target, value in note.cites.items()
-                if (note.uid, target) in present and isinstance(value, dict)
-            }
-            if note.uid in on_names:
-                change["named_code"] = named_code.accepting(starts[note.uid], on_names[note.uid])
-            action.update(note.uid, change)
-            if not change:
-                space.notices.add(f"{references.mention(note)} cites nothing that has changed.")
-    return loading.load_all(space, Note, bodies)
+
+    def write() -> list[str]:
+        with space.action("confirm") as action:
+            git_queries.save_originals(space.store, originals)
+            for note in StoredNote.among(references.resolve_all(space, list(bodies), "note")):
+                change = {
+                    f"cites:{target}": _accepting(value, present[note.uid, target])
+                    for target, value in note.cites.items()
+                    if (note.uid, target) in present and isinstance(value, dict)
+                }
+                if note.uid in on_names:
+                    change["named_code"] = named_code.accepting(starts[note.uid], on_names[note.uid])
+                action.update(note.uid, change)
+                if not change:
+                    space.notices.add(f"{references.mention(note)} cites nothing that has changed.")
+        return list(bodies)
+
+    return write
 
 
 def surviving_files(space: Workspace, note: Note) -> list[str]:

@@ -91,6 +91,11 @@ class _Facts:
 
         return {uid for pair in look_alikes.pairs(self._space) for uid in pair}
 
+    def unreviewed_notes(self) -> set[str]:
+        from contextui.core import reviews
+
+        return reviews.unreviewed(self._space)
+
     def plans_with_status(self, status: str) -> list[str]:
         plans = issue_trees.load(self._space, issue_queries.plans(self._space))
         return [plan.uid for plan in plans if plan.status == status]

@@ -61,6 +61,7 @@ _PAST_TENSES = {
     "restore": "restored",
     "resume": "switched to",
     "revert": "reverted",
+    "review": "reviewed",
     "revise": "revised",
     "save": "saved",
     "split": "split off",
@@ -238,6 +239,8 @@ def _summary(space: Workspace, operation: OperationRow) -> str:
     if subjects := _changed_subjects(space, original) or _claimed_subjects(space, original):
         verb = original.verb.rpartition(".")[2]
         return f"{opening}{_PAST_TENSES.get(verb, verb)} {', '.join(subjects)}"
+    if original.verb == "review":
+        return f"{opening}reviewed {_reviewed_subject(space, original)}"
     if original.verb == "purge":
         return "purged copies of a text"
     return opening + ("changed other projects" if is_local else "changed nothing that is shared")
@@ -266,6 +269,18 @@ def _changed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
         else:
             phrases.append(counted(count, record))
     return phrases
+
+
+def _reviewed_subject(space: Workspace, mark: OperationRow) -> str:
+    from contextui.store import review_queries
+
+    chain = [mark.uid]
+    while later := history_queries.reverted_by(space.store, chain[-1]):
+        chain.append(later)
+    uids = review_queries.marked_by(space.store, chain)
+    if len(uids) == 1 and (state := records.get(space.store, uids[0])):
+        return f"{state.record} {quoted(references.name_of(state))}"
+    return counted(len(uids), "record") if uids else "what agents wrote"
 
 
 def _claimed_subjects(space: Workspace, operation: OperationRow) -> list[str]:

@@ -14,6 +14,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from contextui.clock import DAY
+from contextui.model.vocabulary import NORMAL
 from contextui.store.briefing_queries import NoteRow
 
 SOLID = 2
@@ -43,6 +44,7 @@ _NEIGHBOURS = 8
 _NARRATED_SHARE, _MIN_NARRATED = 0.4, 5
 _VARIANT_SHARE, _MIN_STOCK_PHRASE_USES = 0.15, 20
 _TEMPLATE_WORDS = 4
+_PHRASE_WORDS, _MIN_CHATTER_PHRASE_USES, _SHORT_NARRATION_WORDS = 3, 3, 6
 _MIN_NARRATED_REPEATS, _MIN_NUMBERED_REPEATS = 3, 50
 """Narration collapses soon. Notes that differ only in a number may be a table of facts, so it takes many more."""
 _CACHED_TEXTS = 5000
@@ -53,6 +55,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 _RULES = _words("always never must mustn't cannot because otherwise unless prefers dislikes requires forbidden")
+_RULES_AND_CONDITIONS = _RULES | _words("when whenever if should")
 _EXPLANATIONS = _words("so since instead rather means only don't doesn't can't avoid should whenever every except")
 _STATES = _words(
     "is are isn't aren't has have does do can may uses use needs lives live takes runs holds returns goes comes gets "
@@ -76,10 +79,11 @@ _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("'", "") +
 _CLAUSE_END, _SENTENCE_END = re.compile(r"[.!?;:,]\s|\n"), re.compile(r"[.!?]\s|\n")
 _CHANGE = re.compile(
     r"^(?:we |i )?(?:moved|changed|replaced|renamed|removed|dropped|reverted|migrated|upgraded|downgraded|raised|"
-    r"lowered|increased|reduced|enabled|disabled)\b|\w now \w|\b(?:instead|no longer|from now on)\b",
+    r"lowered|increased|reduced|enabled|disabled)\b|\w now \w|\b(?:instead|no longer|from (?:now|here) on)\b",
     re.IGNORECASE,
 )
 """Matches the words that announce a change to how things are."""
+_PATH = re.compile(r"(?<!\S)\S[^\s./]*[./]\S+")
 _NUMBERED = re.compile(r"\b[a-f]*+\d\w*")
 
 
@@ -138,6 +142,50 @@ def is_chatter(text: str) -> bool:
     """Return whether a text, judged alone, only narrates. "Moved the queue to Redis" says more than that."""
     wording = _wording(text)
     return wording.narrates and wording.points < _DOUBTFUL and not _CHANGE.search(text)
+
+
+def chatter_among(notes: Sequence[NoteRow]) -> set[str]:
+    """Return the uids of the agents' notes that are safe to offer for deletion.
+
+    Real notes are saved amid chatter too, and some of them narrate: "Fixed the race by locking the file". So a note
+    must be plain narration, or begin with a stock phrase of the chatter around it.
+    """
+    timeline = sorted((appraise(note, False) for note in notes), key=lambda one: -one.note.touched_at)
+    _mark_runs_of_narration(timeline)
+    bare = [one for one in timeline if _is_bare(one.note) and (one.is_amid_narration or one.note.kind != "progress")]
+    found = {one.note.uid for one in bare if _is_plain_narration(one)}
+    by_phrase: dict[str, list[Appraisal]] = defaultdict(list)
+    for one in bare:
+        if one.is_amid_narration:
+            by_phrase[_phrase(one)].append(one)
+    for uses in by_phrase.values():
+        passing = sum(one.wording.narrates or not _PASSING.isdisjoint(one.wording.shape.split()) for one in uses)
+        if len(uses) >= _MIN_CHATTER_PHRASE_USES and passing >= _VARIANT_SHARE * len(uses):
+            found.update(one.note.uid for one in uses if one.points <= SOLID and not _CHANGE.search(one.note.opening))
+    return found
+
+
+def _is_plain_narration(one: Appraisal) -> bool:
+    """Return whether a note narrates, and is too short to hold a lesson or dwells on the present moment."""
+    text = one.note.opening
+    is_short = len(_CLAUSE_END.split(text, 1)[0].split()) <= _SHORT_NARRATION_WORDS and ": " not in text
+    return is_chatter(text) and not _may_be_rule(one) and (is_short or one.points < _NARRATION)
+
+
+def _is_bare(note: NoteRow) -> bool:
+    """Return whether a note is one line, and nobody gave it a key, a reason, a dead end or a high priority."""
+    has_more = note.has_key or note.has_reason or note.has_dead_end or note.priority < NORMAL
+    return not has_more and "\n" not in note.opening.strip()
+
+
+def _phrase(one: Appraisal) -> str:
+    """Return the start of a note's first clause with paths masked, or the whole clause if the note may be a rule."""
+    words = _wording(_PATH.sub("0", _CLAUSE_END.split(one.note.opening, 1)[0].rstrip("."))).shape.split()
+    return " ".join(words if _may_be_rule(one) else words[:_PHRASE_WORDS])
+
+
+def _may_be_rule(one: Appraisal) -> bool:
+    return not _RULES_AND_CONDITIONS.isdisjoint(one.wording.shape.split())
 
 
 def ranked(appraisals: Sequence[Appraisal], now: int) -> list[Appraisal]:

@@ -20,7 +20,7 @@ _CURRENT_NOTE = "record = 'note' AND deleted_at IS NULL AND superseded_by IS NUL
 _CHANGED_SINCE = """
     SELECT record FROM change JOIN operation ON operation.uid = change.operation
     WHERE operation.clock >= ? AND +project = ? GROUP BY record ORDER BY max(change.n) DESC"""
-_NOTE_ROW = """uid, kind, priority, actor, branch, touched_at, substr(body, 1, 400), key IS NOT NULL,
+NOTE_ROW = """uid, kind, priority, actor, branch, touched_at, substr(body, 1, 400), key IS NOT NULL,
     extra ->> 'rationale' IS NOT NULL, dead_end IS NOT NULL,
     EXISTS (SELECT 1 FROM link WHERE source = uid AND link.kind = 'cites')"""
 _SUBSTANTIAL_LENGTH = 160
@@ -137,7 +137,7 @@ class EligibleNotes:
 
     def _newest(self, index: str, condition: str, limit: int, *values: object, offset: int = 0) -> list[NoteRow]:
         rows = self._store.run(
-            f"SELECT {_NOTE_ROW} FROM record INDEXED BY {index} WHERE {self._sql} AND {condition} "
+            f"SELECT {NOTE_ROW} FROM record INDEXED BY {index} WHERE {self._sql} AND {condition} "
             "ORDER BY touched_at DESC LIMIT ? OFFSET ?",
             [*self._parameters, *values, limit, offset],
         )

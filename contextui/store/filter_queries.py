@@ -38,6 +38,9 @@ class Facts(Protocol):
     def similar_notes(self) -> Collection[str]:
         """Return the uids of the notes that have an unsettled look-alike."""
 
+    def unreviewed_notes(self) -> Collection[str]:
+        """Return the uids of the notes that an agent has written since a person last dealt with them."""
+
     def plans_with_status(self, status: str) -> Collection[str]:
         """Return the uids of the plans that show this status."""
 
@@ -61,6 +64,11 @@ class Filter:
         from contextui.store import sorting
 
         return sorting.order(self.view, record, sort)
+
+    def among(self, uids: Collection[str]) -> set[str]:
+        """Return those of these records that match, whatever their type and state."""
+        wanted = all_of([Record.uid.in_(each(uids)), *map(self.holds, self.query.terms)])
+        return set(self.view.store.column(Record.select(Record.uid).where(wanted)))
 
     def matching(self, record: str) -> Sql:
         """Match the project's records of one type that pass the filter.
@@ -160,6 +168,8 @@ class Filter:
                 return Record.uid.in_(each(self._facts.conflicted_records()))
             case "similar":
                 return Record.uid.in_(each(self._facts.similar_notes()))
+            case "unreviewed":
+                return Record.uid.in_(each(self._facts.unreviewed_notes()))
             case "ready":
                 return (Record.record == "issue") & conditions.is_ready(self.view)
         return Record.deleted_at.is_null(False)

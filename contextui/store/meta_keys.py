@@ -20,6 +20,7 @@ GIT = "git."  # Topic, colon and key: a cached answer from git.
 # Actors and claims
 SEEN = "seen:"  # Caller: the number of the last operation that they were told of.
 TOLD = "told:"  # Project: the notes that each recent conversation was shown before an edit.
+REVIEW_POSITION = "review-position:"  # Project: the number and uid of the last operation read for reviews.
 HOLDINGS = "holdings:"  # Caller: the claims that they believe they hold.
 CLAIM_STEP = "claim-step:"  # Operation: the claims that it changed, so that it can be undone.
 CLAIMS_UNTOLD = "claims-untold"  # The project whose remote has not heard of a change to its claims.
@@ -28,6 +29,7 @@ RENEWED = "renewed:"  # Project: when its claims were last renewed at the remote
 
 # Sync
 REMOTE = "remote:"  # Project, slash and remote: the remote's positions, and the time of the last sync.
+JOINED = "joined:"  # Project: when its first remote was added. What others wrote before counts as reviewed.
 FORMER_REMOTE = "former remote:"  # Project: the name of a remote that was removed.
 AGREED = "agreed:"  # Project, slash and remote: the positions up to which both hold the same operations.
 EXPORTED = "exported:"  # Project: its positions at the last export.

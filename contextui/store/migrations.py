@@ -12,14 +12,22 @@ from typing import Any
 
 from peewee import SchemaManager
 
-from contextui.store import records, replay
-from contextui.store.models import IS_COMPARED, TABLES, Alias, BaseModel, Comparison, LookAlike, SetAside
+from contextui.store import meta_keys, records, replay
+from contextui.store.models import IS_COMPARED, TABLES, Alias, BaseModel, Comparison, LookAlike, Review, SetAside
 from contextui.store.sqlite import DIALECT, Connection
 
 _QUEUE_NOTES = f"INSERT INTO comparison SELECT NULL, uid, project, 0 FROM record WHERE {IS_COMPARED.format('record')};"
+_COUNT_AS_REVIEWED = f"""
+    INSERT INTO local SELECT '{meta_keys.REVIEW_POSITION}' || project, max(n) || ' ' || uid FROM operation
+    GROUP BY project;"""
 
 MIGRATIONS: dict[int, Callable[[], str]] = {
-    2: lambda: _script_for(SetAside, Alias, LookAlike, Comparison) + _QUEUE_NOTES + "DELETE FROM drift;\n",
+    2: lambda: (
+        _script_for(SetAside, Alias, LookAlike, Comparison, Review)
+        + _QUEUE_NOTES
+        + _COUNT_AS_REVIEWED
+        + "DELETE FROM drift;\n"
+    ),
 }
 """For each format, a function that returns the script which upgrades a store from the format before."""
 

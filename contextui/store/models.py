@@ -460,5 +460,32 @@ class Comparison(BaseModel):
         return [cls._index("waiting", cls.project, cls.method)]
 
 
+class Review(BaseModel):
+    """An agent's write to a note or a question, and whether a person has dealt with it. See `core.reviews`."""
+
+    n = AutoField()
+    record = TextField()
+    project = TextField()
+    operation = TextField()
+    actor = TextField()
+    at = IntegerField()
+    effects = IntegerField()  # The flags of `review_queries.Effect`.
+    is_chatter = IntegerField(null=True)  # None until it has been judged.
+    is_open = IntegerField()
+    set_by = TextField()  # The operation that last opened or closed it. Undoing that flips it again.
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [
+            cls._index("record", cls.record),
+            cls._index("set_by", cls.set_by),
+            cls._index("listed", cls.project, where=SQL(IS_LISTED_REVIEW)),
+            cls._index("unjudged", cls.project, where=cls.is_chatter.is_null()),
+        ]
+
+
+IS_LISTED_REVIEW = "is_open AND (effects != 1 OR is_chatter)"
+"""Matches the open writes, apart from routine progress notes that are no chatter."""
+
 TABLES = BaseModel.__subclasses__()
 """All models, in order of creation. Add new models last, so that new and upgraded stores have one page layout."""

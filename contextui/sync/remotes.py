@@ -171,6 +171,8 @@ def add(space: Workspace, name: str, url: str, ref: str | None = None, *, public
             raise Conflict(f"There is a remote {name} already. Remove it first, or use another name.")
         _write(space, list((known | {name: address}).values()))
         projects.reconnect(space)
+        if not known and not space.store.get_meta(meta_keys.JOINED + space.project):
+            space.store.set_meta(meta_keys.JOINED + space.project, str(space.now()))
     return address
 
 

@@ -40,6 +40,7 @@ def _reading(stage):
         search invoices --all-projects
         search logs
         similar
+        inbox
         links webhook-retry
         chain webhook-retry
         dependents window
@@ -85,6 +86,9 @@ def _writing(stage):
     stage("issue create --from -", stdin='{"title": "One of a batch"}')
     stage("show", stage("save", "Keep sessions in Redis")["id"])
     stage("show", "Keep sessions in Redis", "webhook-retry")
+    stage("--actor codex save 'Deploys are on Tuesdays' --key deploy-day")
+    stage("inbox list deploys")
+    stage("inbox done deploy-day")
     stage("save", "The key is ghp_" + "a1B2" * 9)
     stage("revert tokens", stage("history tokens")["items"][-1]["operation"]["id"])
     stage.each_line("""

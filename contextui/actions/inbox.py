@@ -1,0 +1,211 @@
+"""Listing what needs a person, giving verdicts on it, and seeing which agents are at work."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import field
+from datetime import datetime
+from typing import NamedTuple
+
+from contextui.actions.arguments import Page, Refs, as_references, page
+from contextui.clock import DAY, to_datetime
+from contextui.core import (
+    actors,
+    claims,
+    cleaning,
+    comments,
+    conflicts,
+    constraints,
+    deletion,
+    drift_review,
+    loading,
+    look_alikes,
+    notes,
+    references,
+    reviews,
+    threads,
+)
+from contextui.core.actors import Actor
+from contextui.core.authors import People
+from contextui.core.differences import RecordChange, difference
+from contextui.core.workspace import Workspace
+from contextui.errors import Action, BadInput, NextStep
+from contextui.model.items import SPREAD, Frozen, Item, Thread
+from contextui.model.vocabulary import Progress
+from contextui.recall import look_alikes as finder
+from contextui.recall.inbox import GROUPS, Entry, entries, filtered
+from contextui.store import records, review_queries
+from contextui.text import counted
+
+__all__ = ["GROUPS", "Entry", "entries", "filtered"]
+
+ANSWERS = ("close", "decision", "reply")
+"""What an answer can do: close the question, also be saved as a decision, or be a reply that leaves it open."""
+_RECENT_WRITES, _IDLE_SHOWN = 500, DAY
+"""An agent without a claim is listed if it made one of that many newest writes, within that time."""
+_OTHER_VERDICTS = {
+    "similar": NextStep("It has look-alikes; {} says how to settle them.", Action("similar")),
+    "drifted": NextStep("Its cited code has changed; {} says that it still holds.", Action("confirm")),
+    "conflict": NextStep("It has a conflict; {} shows both versions.", Action("conflicts")),
+}
+
+
+class InboxEntry(Frozen):
+    """Something that needs a person, with the fields of the record that it is chiefly about."""
+
+    item: Item = field(metadata=SPREAD)
+    reason: str
+    """`question`, `written`, `conflict`, `similar` or `drifted`."""
+    summary: str
+    urgent: bool
+    """Whether an agent pinned a note, or changed a person's note or a pinned one."""
+    ids: list[str]
+    """All its records: the notes of a batch, a group of look-alikes, or a note and those that it replaces."""
+
+
+class Worker(NamedTuple):
+    """An agent that holds a claim, or has written lately."""
+
+    name: str
+    claimed: list[str]
+    """The ids of the issues that it holds, or the texts."""
+    last_write: datetime | None
+
+
+def list_entries(
+    space: Workspace, filter: str = "", *, limit: int | None = None, offset: int = 0, progress: Progress | None = None
+) -> Page[InboxEntry]:
+    """Return a page of the Inbox: questions first, then alerts, conflicts, look-alikes, drift and other writes."""
+    finder.catch_up(space, progress)
+    queue = filtered(space, entries(space, thorough=True), filter)
+    shown = page(queue, limit, offset)
+    ids = review_queries.handles(space.store, (uid for entry in shown for uid in entry.uids))
+    subjects = loading.load_all(space, Item, (entry.uids[0] for entry in shown))
+    items = [
+        InboxEntry(subject, entry.reason, summary(entry), entry.type == "alert", [ids[uid] for uid in entry.uids])
+        for entry, subject in zip(shown, subjects, strict=True)
+    ]
+    return Page(items, len(queue))
+
+
+def summary(entry: Entry) -> str:
+    """Say in a few words why an entry needs a person."""
+    count = len(entry.uids)
+    return {
+        "question": f"{entry.actor} asks",
+        "conflict": "has two versions",
+        "similar": f"may replace {counted(count - 1, 'older note')}",
+        "drifted": "its code has changed",
+        "chatter": f"{counted(count, 'line')} of chatter",
+        "batch": f"{counted(count, 'note')} in one batch",
+    }.get(entry.type, f"{entry.actor} {entry.deed}".strip())
+
+
+def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> list[Item]:
+    """Mark what agents wrote as reviewed, and return the records that this takes out of the Inbox.
+
+    A note brings along those that it replaces. `all` marks every note, and leaves the questions.
+    """
+    if all == bool(named := as_references(refs)):
+        raise BadInput("Name the records that you have reviewed, or ask for all of them, but not both.")
+    reviews.check_reviewer(space)
+    chosen = references.resolve_all(space, named, "note", "thread", deleted=True)
+    queue, uids = entries(space), [record.uid for record in chosen]
+    for entry in queue:
+        if entry.reason == "written" and (all or (entry.type not in GROUPS and entry.uids[0] in uids)):
+            uids += entry.uids
+    settled = reviews.mark(space, uids) if uids else set()
+    for record in chosen:
+        steps = (_OTHER_VERDICTS.get(entry.type) for entry in queue if record.uid in entry.uids)
+        if step := next(filter(None, steps), None):
+            space.notices.add(f"{references.mention(record)} stays in the Inbox.", step)
+        elif record.uid not in settled:
+            space.notices.add(f"{references.mention(record)} was not waiting for a review.")
+    return loading.load_all(space, Item, (uid for uid in dict.fromkeys(uids) if uid in settled))
+
+
+def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
+    """Leave the records of these entries as they are, and take the entries out of the Inbox, in one undo step.
+
+    Look-alikes are kept side by side, drifted notes are confirmed, and conflicts keep their current version.
+    """
+    reviews.check_reviewer(space)
+    drifted = [entry.uids[0] for entry in chosen if entry.type == "drifted"]
+    confirm = drift_review.prepare_confirmation(space, drifted) if drifted else None
+    verbs = {{"drifted": "confirm", "similar": "dismiss", "conflict": "resolve"}.get(one.type) for one in chosen}
+    with space.action((verbs.pop() if len(verbs) == 1 else None) or "review"):
+        reviews.mark(space, {uid for entry in chosen for uid in entry.uids})
+        for entry in chosen:
+            if entry.type == "similar":
+                look_alikes.dismiss(space, entry.uids)
+            elif entry.type == "conflict":
+                conflicts.resolve(space, entry.uids[0], "current")
+        if confirm:
+            confirm()
+
+
+def reject(space: Workspace, chosen: Sequence[Entry]) -> None:
+    """Take back the unreviewed writes of these entries: delete the new notes, and restore the changed ones."""
+    reviews.check_reviewer(space)
+    uids = {uid for entry in chosen for uid in entry.uids}
+    with space.action("revert") as action:
+        new = []
+        for record in records.where(space.store, "uid", *uids):
+            if before := reviews.version_before(space, record.uid):
+                names = {name for name in before | record.fields if not name.startswith("comment:")} - {"updated_at"}
+                action.update(record.uid, {name: before.get(name) for name in sorted(names)})
+            elif before is not None and record.live:
+                new.append(record.uid)
+        if not action.changed:
+            action.verb = "delete"
+        deletion.soft_delete(space, action, new)
+        constraints.check(space.store, *action.changed)
+        reviews.mark(space, uids)
+
+
+def keep_one(space: Workspace, entry: Entry, kept: str) -> None:
+    """Let one note of a group of look-alikes, given by its uid, supersede the others."""
+    reviews.check_reviewer(space)
+    with space.action("supersede"):
+        notes.supersede(space, [uid for uid in entry.uids if uid != kept], kept)
+        reviews.mark(space, entry.uids)
+
+
+def answer(space: Workspace, question: Thread, text: str, outcome: str) -> None:
+    """Answer a question in one of the ways in `ANSWERS`."""
+    text = cleaning.required(cleaning.long_text)(space, "answer", text)
+    if outcome == "reply":
+        comments.add(space, [question.uid], text)
+        return
+    body = f"{question.title} {text}"  # An answer such as "No" means nothing without its question.
+    drafts = [notes.draft(space, {"body": body, "kind": "decision"})] if outcome == "decision" else []
+    with space.action("save" if drafts else "thread.close"):
+        if drafts:
+            notes.write_drafts(space, drafts)
+        threads.close(space, [question.uid], text)
+
+
+def unreviewed_change(space: Workspace, uid: str) -> RecordChange | None:
+    """Return how agents have changed a record since a person dealt with it, or None if it is new or reviewed."""
+    before, record = reviews.version_before(space, uid), records.get(space.store, uid)
+    return difference(space, before, record.fields) if before and record else None
+
+
+def look_alikes_of(space: Workspace, uids: Collection[str]) -> list[str]:
+    """Return the uids of the other notes that may repeat or contradict any of these."""
+    return list(dict.fromkeys(uid for pair in look_alikes.pairs(space, uids) for uid in pair if uid not in uids))
+
+
+def workers(space: Workspace) -> list[Worker]:
+    """Return the agents that hold claims, and then those that wrote lately. It may run git."""
+    people, held = People(space), claims.listing(space)
+    writes = review_queries.last_writes(space, _RECENT_WRITES)
+    times = {name: at for name, run, at in writes if name != actors.SYSTEM.name and Actor(name, run) not in people}
+    names = [claim.claimed_by for claim in held if claim.claimed_by in times or claim.claimed_by not in people]
+    names += (name for name, at in times.items() if space.now() - at < _IDLE_SHOWN)
+    return [
+        Worker(
+            name,
+            [claim.issue or claim.title for claim in held if claim.claimed_by == name],
+            to_datetime(times[name]) if name in times else None,
+        )
+        for name in dict.fromkeys(names)
+    ]

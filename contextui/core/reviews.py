@@ -1,0 +1,136 @@
+"""Reviews: which of the agents' notes and questions a person has yet to look at.
+
+The state is read from the journal when it is asked for, so saving costs nothing. An agent's write opens a record, and a
+person closes it by changing the record or by marking it as reviewed. A mark stays in this store: it adds one empty,
+local operation to the journal however many records it covers, so that it can be undone.
+
+These count as reviewed: what a store held when it was upgraded, what a person imports, and what others wrote before the
+project got its first remote here.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from contextui.core import actors
+from contextui.core.actors import Actor
+from contextui.core.authors import People
+from contextui.core.workspace import Workspace
+from contextui.errors import Conflict, StoreError
+from contextui.model.records import MERGED_TEXTS, Fields
+from contextui.store import author_queries, merge, meta_keys, replay, review_queries
+from contextui.store.review_queries import Effect, Step
+
+_BATCH = 500
+"""How many operations are read in one transaction."""
+LOCK_SECONDS = 0.2
+"""How long a reader waits for the write lock, before it makes do with the state as it last was."""
+_STAMPS = frozenset(("actor", "session", "branch", "commit", "updated_at", "touched_at", "named_code"))
+_UNLISTED_KINDS = ("scratch", "trace")
+
+
+def catch_up(space: Workspace) -> None:
+    """Take the operations since the last call into account, unless the store is busy. It may run git."""
+    if space.store.in_transaction:
+        return
+    with suppress(StoreError):
+        while steps := review_queries.steps_after(space, start := review_queries.position(space), _BATCH):
+            reader = _Reader(space, start)
+            with space.store.transaction(timeout=LOCK_SECONDS, durable=False):
+                if review_queries.position(space) == start:  # Otherwise another process has read them meanwhile.
+                    for step in steps:
+                        reader.read(step)
+                    review_queries.set_position(space, steps[-1])
+
+
+def unreviewed(space: Workspace) -> set[str]:
+    """Return the uids of the notes that an agent has written or changed since a person last dealt with them."""
+    catch_up(space)
+    return review_queries.unreviewed(space)
+
+
+def check_reviewer(space: Workspace) -> None:
+    """Refuse unless the caller is a person. Call this outside the write lock."""
+    if space.actor not in People(space):
+        raise Conflict(f"Only a person can review what agents wrote, and this is running as {space.actor.name}.")
+
+
+def mark(space: Workspace, uids: Collection[str]) -> set[str]:
+    """Mark records as reviewed, and return the uids of those that were not yet. Call `check_reviewer` first."""
+    with space.action("review") as action:
+        if settled := review_queries.settle(space.store, uids, action.uid):
+            action.make_undo_step()
+            space.last_operation = action.uid
+    return settled
+
+
+def version_before(space: Workspace, uid: str) -> Fields | None:
+    """Return a record's fields before its first unreviewed write, or None if it has none. A new one had no fields."""
+    if (operation := review_queries.first_open_write(space.store, uid)) is None:
+        return None
+    return merge.fold(_before(replay.histories(space.store, [uid])[uid], operation))
+
+
+def _before(history: list[merge.Entry], operation: str) -> list[merge.Entry]:
+    return history[: next((index for index, entry in enumerate(history) if entry.operation == operation), 0)]
+
+
+class _Reader:
+    """Applies operations to the `review` table. Create it outside the write lock, since it asks git."""
+
+    def __init__(self, space: Workspace, start: int) -> None:
+        self._space, self._store = space, space.store
+        self._people = People(space).preloaded()
+        self._joined_at = int(space.store.get_meta(meta_keys.JOINED + space.project) or 0)
+        imports = review_queries.imports_after(space, start)
+        self._imported = [numbers for numbers, *actor in imports if Actor(*actor) in self._people]
+
+    def read(self, step: Step) -> None:
+        withdrawn = review_queries.reverse(self._store, step) if step.reverts else set()
+        if step.actor == actors.SYSTEM.name or any(step.n in numbers for numbers in self._imported):
+            return
+        if Actor(step.actor, step.instance) in self._people:
+            if not step.reverts:
+                review_queries.settle(self._store, self._dealt_with(step), step.uid)
+        elif step.verb != "prune" and not (step.is_foreign and step.at <= self._joined_at):
+            effects = {uid: effect for uid, effect in self._effects(step) if effect and uid not in withdrawn}
+            review_queries.add(self._space, step, effects)
+
+    def _dealt_with(self, step: Step) -> Iterator[str]:
+        """Yield the records that a person changed. Tags are changed in bulk and unread, so they do not count."""
+        for uid, *_, fields in review_queries.changes(self._store, step.uid, only_waiting=True):
+            if any(not name.startswith("tag:") for name in fields.keys() - _STAMPS):
+                yield uid
+
+    def _effects(self, step: Step) -> Iterator[tuple[str, int]]:
+        for uid, record, kind, is_new, fields in review_queries.changes(self._store, step.uid):
+            if record == "thread":
+                is_asked = fields.get("status") == "open" or any(name.startswith("comment:") for name in fields)
+                yield uid, Effect.ASKED if kind == "open" and is_asked else 0
+            elif not is_new:
+                yield uid, self._effect_of_change(step, uid, kind, fields)
+            elif fields.get("pinned"):
+                yield uid, Effect.CREATED | Effect.PINNED
+            elif kind not in _UNLISTED_KINDS:
+                yield uid, Effect.ROUTINE if kind == "progress" else Effect.CREATED
+
+    def _effect_of_change(self, step: Step, uid: str, kind: str, fields: Fields) -> int:
+        names = {name.removeprefix(merge.APPENDED) for name in fields.keys() - _STAMPS}
+        if not names:
+            return 0
+        earlier = _before(replay.histories(self._store, [uid])[uid], step.uid)
+        before, operations = merge.fold(earlier), {entry.operation for entry in earlier}
+        writers = (
+            one for one in author_queries.writes(self._store, [uid], MERGED_TEXTS) if one.operation in operations
+        )
+        writer = next((Actor(one.actor, one.instance) for one in writers if not one.reverts), None)
+        signs = {
+            Effect.REWROTE: not names.isdisjoint(MERGED_TEXTS),
+            Effect.REPLACED: fields.get("superseded_by"),
+            Effect.DELETED: fields.get("deleted_at"),
+            Effect.PINNED: fields.get("pinned"),
+            Effect.OF_PERSON: writer and writer in self._people,
+            Effect.OF_PINNED: before.get("pinned"),
+        }
+        effects = Effect.CHANGED | sum(effect for effect, holds in signs.items() if holds)
+        is_routine = {kind, before.get("kind")} <= {"progress", *_UNLISTED_KINDS}
+        return 0 if is_routine and effects < Effect.PINNED else effects

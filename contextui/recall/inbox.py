@@ -1,0 +1,188 @@
+"""The Inbox: one queue of everything in a project that needs a person."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from contextui.core import drift, filters, look_alikes, reviews, scopes
+from contextui.core.workspace import Workspace
+from contextui.errors import StoreError
+from contextui.model.filters import Query
+from contextui.recall import lasting
+from contextui.store import note_queries, replay, review_queries
+from contextui.store.review_queries import Effect, Waiting
+
+REASONS = {
+    "question": "question",
+    "alert": "written",
+    "conflict": "conflict",
+    "similar": "similar",
+    "drifted": "drifted",
+    "chatter": "written",
+    "batch": "written",
+    "written": "written",
+}
+"""The types of entry in the order of the queue, each with the reason that scripts see."""
+GROUPS = ("chatter", "batch")
+"""The types of entry that stand for many new notes."""
+
+_MIN_BATCH, _MIN_CHATTER = 10, 5
+_CHATTER_CONTEXT = 400
+"""New notes are judged together with this many earlier writes, since chatter shows in runs and stock phrases."""
+_REASON_OF_FLAG = {"drifted": "drifted", "conflicted": "conflict", "similar": "similar", "unreviewed": "written"}
+_PROTECTED = int(Effect.OF_PERSON | Effect.OF_PINNED)
+_ALERTING = int(_PROTECTED | Effect.PINNED)
+_ENDING = int(Effect.REPLACED | Effect.DELETED)
+_ROUTINE, _CREATED, _ASKED = int(Effect.ROUTINE), int(Effect.CREATED), int(Effect.ASKED)
+_DEEDS = {Effect.DELETED: "deleted", Effect.REPLACED: "replaced", Effect.REWROTE: "rewrote", Effect.CHANGED: "changed"}
+
+
+class Entry(NamedTuple):
+    """One thing that needs a person's verdict."""
+
+    type: str
+    key: str
+    """Identifies the entry for as long as it is in the queue."""
+    uids: Sequence[str]
+    """Its records. The first is the subject: the newest look-alike, or the note that replaces the others."""
+    actor: str = ""
+    at: int = 0
+    """Who wrote it and when, for a question or a write."""
+    effects: int = 0
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self.type]
+
+    @property
+    def deed(self) -> str:
+        """What the agent did, such as `rewrote a person's note`. It is empty unless the entry is one write."""
+        effects = self.effects
+        whose = "a person's" if effects & Effect.OF_PERSON else "a pinned" if effects & Effect.OF_PINNED else "a"
+        if effects & Effect.PINNED and not effects & (_ENDING | Effect.REWROTE):
+            return f"pinned {'a new' if effects & _CREATED else whose} note"
+        if effects & _CREATED and not effects & _ENDING:
+            return "saved a note"
+        verb = next((verb for effect, verb in _DEEDS.items() if effects & effect), None)
+        return f"{verb}{' and pinned' if effects & Effect.PINNED else ''} {whose} note" if verb else ""
+
+    def members(self) -> list["Entry"]:
+        """Return an entry for each note of a batch or of some chatter."""
+        return [Entry("written", f"member {uid}", [uid], effects=_CREATED) for uid in self.uids]
+
+
+def entries(space: Workspace, *, thorough: bool = False) -> list[Entry]:
+    """Return the queue, by type and then newest first. `thorough` also searches the repository for missing code."""
+    reviews.catch_up(space)
+    _judge_chatter(space)
+    found = [*_writes(space), *_conflicts(space), *_drifted(space, thorough)]
+    chatter = {uid for entry in found if entry.type == "chatter" for uid in entry.uids}
+    found += (
+        Entry("similar", f"similar {group[0]}", group[: look_alikes.MAX_GROUP_SIZE])
+        for group in look_alikes.groups(space)
+        if group[0] not in chatter
+    )
+    places = {name: place for place, name in enumerate(REASONS)}
+    return sorted(found, key=lambda entry: places[entry.type])
+
+
+def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
+    """Return the entries that have a matching record. A batch keeps only its matching notes.
+
+    `is:drifted`, `is:conflicted`, `is:similar` and `is:unreviewed` choose entries by their reason.
+    """
+    terms = []
+    for term in filters.read(space, filter).terms:
+        if term.field == "is" and _REASON_OF_FLAG.keys() >= set(term.values):
+            reasons = {_REASON_OF_FLAG[flag] for flag in term.values}
+            queue = [entry for entry in queue if (entry.reason in reasons) != term.negated]
+        else:
+            terms.append(term)
+    if not terms:
+        return queue
+    matching = filters.bind(space, Query(tuple(terms))).among({uid for entry in queue for uid in entry.uids})
+    return [
+        entry._replace(uids=[uid for uid in entry.uids if uid in matching]) if entry.type in GROUPS else entry
+        for entry in queue
+        if not matching.isdisjoint(entry.uids)
+    ]
+
+
+def _writes(space: Workspace) -> Iterator[Entry]:
+    """Yield the questions and the unreviewed notes, with chatter and big batches gathered."""
+    by_record: dict[str, Waiting] = {}
+    for write in review_queries.waiting(space):
+        if earlier := by_record.pop(write.record, None):
+            write = write._replace(effects=write.effects | earlier.effects, is_chatter=False)
+        by_record[write.record] = write
+    # A note that agents wrote and then withdrew needs nobody's attention.
+    writes = [
+        write
+        for write in reversed(by_record.values())
+        if write.is_current or (write.effects & _ENDING and not write.effects & (_CREATED | _ROUTINE))
+    ]
+    chatter = [write for write in writes if write.is_chatter]
+    if sum(write.effects == _CREATED for write in chatter) >= _MIN_CHATTER:
+        yield _group("chatter", "chatter", chatter)
+        writes = [write for write in writes if not write.is_chatter]
+    sizes = Counter(write.operation for write in writes if write.effects == _CREATED)
+    successors = {write.superseded_by for write in writes}
+    batches: dict[str, list[Waiting]] = {}
+    singles = []
+    for write in writes:
+        if write.effects == _CREATED and sizes[write.operation] >= _MIN_BATCH and write.record not in successors:
+            batches.setdefault(write.operation, []).append(write)
+        elif write.effects != _ROUTINE:
+            singles.append(write)
+    yield from (_group("batch", f"batch {operation}", batch) for operation, batch in batches.items())
+    yield from _single_writes(singles)
+
+
+def _single_writes(writes: list[Waiting]) -> Iterator[Entry]:
+    """Yield an entry for each write. A note and those that it replaces are one entry."""
+    current = {write.record for write in writes if write.is_current}
+    replaced: dict[str | None, list[Waiting]] = {}
+    for write in writes:
+        if write.superseded_by in current:
+            replaced.setdefault(write.superseded_by, []).append(write)
+    for write in writes:
+        if write.superseded_by in current:
+            continue
+        effects, uids = write.effects, [write.record]
+        for old in replaced.get(write.record, ()):
+            effects |= old.effects
+            uids.append(old.record)
+        type = "question" if effects & _ASKED else "alert" if effects & _ALERTING else "written"
+        yield Entry(type, f"write {write.record}", uids, write.actor, write.at, effects)
+
+
+def _group(type: str, key: str, writes: list[Waiting]) -> Entry:
+    names = ", ".join(sorted({write.actor for write in writes}))
+    return Entry(type, key, [write.record for write in writes], names, writes[0].at)
+
+
+def _conflicts(space: Workspace) -> Iterator[Entry]:
+    """Yield an entry for each record with a conflict. Of two notes that want one key, the one without it is first."""
+    pairs = {pair[0]: list(pair) for pair in scopes.key_conflicts(space)}
+    texts = {one.record: [one.record] for one in replay.list_conflicts(space.store, space.project)}
+    return (Entry("conflict", f"conflict {uid}", uids) for uid, uids in (texts | pairs).items())
+
+
+def _drifted(space: Workspace, thorough: bool) -> Iterator[Entry]:
+    verdicts = drift.check(space, thorough=thorough) + drift.check_names(space, search=thorough, thorough=thorough)
+    if uids := {verdict.note for verdict in drift.flagged(space, verdicts)}:
+        for uid in note_queries.current_notes_among(space, uids, scopes.hidden_rows(space)):
+            yield Entry("drifted", f"drifted {uid}", [uid])
+
+
+def _judge_chatter(space: Workspace) -> None:
+    """Decide which of the new notes only narrate work, and remember it unless the store is busy."""
+    if not review_queries.has_unjudged(space):
+        return
+    up_to = review_queries.last_number(space.store)
+    rows = review_queries.notes_to_judge(space, _CHATTER_CONTEXT)
+    chatter = lasting.chatter_among([note for note, _ in rows])
+    found = [note.uid for note, verdict in rows if note.uid in chatter and not verdict]
+    with suppress(StoreError), space.store.transaction(timeout=reviews.LOCK_SECONDS, durable=False):
+        review_queries.set_chatter(space, found, up_to)
