@@ -1,24 +1,41 @@
 """Reading the journal, and undoing what it records."""
 
+from collections.abc import Sequence
+
 from contextui.actions.arguments import Page, Ref, as_reference, check_page
 from contextui.core import history as activity
 from contextui.core.differences import FieldChange, RecordChange, diff_lines
 from contextui.core.edits import revert
-from contextui.core.history import Operation, Revision, changed_uids, changes, mark_seen
+from contextui.core.history import (
+    Operation,
+    Revision,
+    activity_uids,
+    changed_uids,
+    changes,
+    load_all,
+    mark_each_seen,
+    mark_seen,
+    subject_uids,
+)
 from contextui.core.undo import redo, undo
 from contextui.core.workspace import Workspace
+from contextui.text import counted
 
 __all__ = [
     "FieldChange",
     "Operation",
     "RecordChange",
     "Revision",
+    "activity_uids",
     "changed_uids",
     "changes",
     "diff_lines",
+    "load_all",
+    "mark_each_seen",
     "mark_seen",
     "redo",
     "revert",
+    "subject_uids",
     "undo",
 ]
 
@@ -34,6 +51,21 @@ def log(space: Workspace, *, limit: int | None = None, offset: int = 0, new: boo
     if new and 0 < len(shown) == total:
         mark_seen(space, shown[0])
     return Page(shown, total)
+
+
+def unseen_count(space: Workspace) -> int:
+    """Return how many of other actors' operations the caller has not seen."""
+    return activity.log_length(space, new=True)
+
+
+def undo_all(space: Workspace, operations: Sequence[Operation]) -> None:
+    """Undo all of these operations in the order given, or none if one cannot be undone. Each gets its own undo."""
+    space.preload()
+    with space.store.transaction():
+        for operation in operations:
+            undo(space, operation.uid)
+    if len(operations) > 1:
+        space.notices.add(f"That is the last of {counted(len(operations), 'operation')} taken back.")
 
 
 def find_operation(space: Workspace, reference: str) -> Operation:

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 from contextui.actions import records, search
 from contextui.actions.notes import prune
 from contextui.actions.workspace import Workspace
-from contextui.clock import DAY, local_date, to_datetime, to_moment
+from contextui.clock import DAY, to_datetime, to_moment
 from contextui.core import branches, cleaning, constraints, loading, notes, references, scopes, usage
 from contextui.core.loading import Listing
 from contextui.core.scopes import DEVMCP_CATEGORIES, DEVMCP_DESCRIPTIONS, Namespace, devmcp_category
@@ -88,14 +88,14 @@ def session_start(space: Workspace) -> Json:
                 for note, successor in zip(notes, _successors(space, notes), strict=True)
             ]
     usage.record_read(space)
-    periods = reversed(usage_queries.recent_periods(space.store, space.project, _PAST_SESSIONS))
+    periods = reversed(usage.periods(space)[:_PAST_SESSIONS])
     return {
         "project_root": str(space.root),
         "auto_loaded": loaded,
         "compact_index": index,
         "tip": "The index gives first lines only. context_load or context_search gives whole entries.",
         "recent_session_recall_stats": [
-            {"timestamp": to_json(to_datetime(at)), "recall_fired": read} for at, read in periods
+            {"timestamp": to_json(to_datetime(at)), "recall_fired": read} for at, read, _ in periods
         ],
     } | ({"left_out": left_out} if left_out else {})
 
@@ -273,13 +273,8 @@ TOOLSET = Toolset(
 
 
 def _settle_read_first(space: Workspace) -> bool:
-    """Begin the caller's period of work, as its first write would, and return whether it read memory first.
-
-    A caller that has neither a session nor an agent's instance gets one period a day.
-    """
+    """Begin the caller's period of work, as its first write would, and return whether it read memory first."""
     with space.action("read") as action:
-        origin = action.origin
-        day = f"@{local_date(action.now)}" if origin.instance == origin.actor else ""
-        period = origin.session or origin.instance + day
+        period = usage_queries.period_name(action.origin, action.now)
         usage_queries.begin_period(space, period, space.caller_key, action.now)
         return bool(session_read_first(space, period))

@@ -1,83 +1,32 @@
 """Reads the journal: who did what, what that changed, and what is new since the caller last looked."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import field
 from datetime import datetime
 from threading import Lock
 
 from contextui import clock
-from contextui.core import loading, references
+from contextui.core import loading, log_wording, references
 from contextui.core.actors import SYSTEM
 from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound, StoreError
-from contextui.model import vocabulary
 from contextui.model.items import INTERNAL, Frozen
 from contextui.model.records import Fields, StoredNote
 from contextui.model.vocabulary import RECORDS
 from contextui.store import claim_queries, history_queries, journal, merge, meta_keys, records, replay
-from contextui.store.history_queries import OperationRow
+from contextui.store.history_queries import OperationRow, Seen
 from contextui.store.merge import Entry
-from contextui.store.operations import LOCAL
-from contextui.text import counted, quoted
+from contextui.text import quoted
 
 _ID_LENGTH = 8
 MOST_UNSEEN = 100
 """Counting new operations stops at this many."""
 NEWS_REACH = 5_000
 """Only this many of the newest operations can count as new, so that checking stays fast in a long journal."""
-
-_PAST_TENSES = {
-    "abandon": "abandoned",
-    "add": "added notes to",
-    "archive": "archived",
-    "arrive": "moved here",
-    "claim": "claimed",
-    "clone": "cloned",
-    "close": "closed",
-    "comment": "commented on",
-    "confirm": "confirmed",
-    "create": "created",
-    "delete": "deleted",
-    "dismiss": "dismissed the likeness of",
-    "duplicate": "closed as a duplicate",
-    "edit": "edited",
-    "end": "ended",
-    "handoff": "handed off",
-    "import": "imported",
-    "leave": "moved away",
-    "link": "linked",
-    "merge": "merged",
-    "move": "moved",
-    "open": "opened",
-    "pause": "paused",
-    "prune": "pruned",
-    "purge": "purged",
-    "release": "released",
-    "remove": "removed notes from",
-    "resolve": "settled the conflict of",
-    "restore": "restored",
-    "resume": "switched to",
-    "revert": "reverted",
-    "review": "reviewed",
-    "revise": "revised",
-    "save": "saved",
-    "split": "split off",
-    "start": "started",
-    "status": "changed the status of",
-    "summarise": "kept the summary in",
-    "supersede": "superseded",
-    "tag": "tagged",
-    "trace": "traced",
-    "undelete": "undeleted",
-    "undo": "took back a change to",
-    "unite": "united",
-    "unlink": "unlinked",
-    "wrap-up": "wrapped up",
-}
-"""The past tense that the log shows for each verb. For a verb such as `issue.close`, the key is `close`."""
 _MAX_NEWS_PER_KIND = 5
 
 
@@ -97,6 +46,9 @@ class Operation(Frozen):
     new: bool
     """Whether another actor made this operation since the caller last looked at the log."""
     uid: str = field(repr=False, metadata=INTERNAL)
+    is_own: bool = field(repr=False, metadata=INTERNAL)
+    is_claim: bool = field(repr=False, metadata=INTERNAL)
+    """Whether it only took or released a claim. The log leaves these out."""
 
 
 class Revision(Frozen):
@@ -121,6 +73,21 @@ def log_length(space: Workspace, *, new: bool = False) -> int:
     if new:
         return history_queries.unseen_count(space, space.actor.instance, _seen(space))
     return history_queries.log_length(space)
+
+
+def activity_uids(space: Workspace, limit: int | None = None) -> list[str]:
+    """Return the uids of the operations in `log`, and of the claims and releases made in this store, newest first."""
+    return history_queries.activity_uids(space, limit)
+
+
+def load_all(space: Workspace, uids: Collection[str]) -> list[Operation]:
+    """Return the operations with these uids, newest first. Their summaries have the records' names in full."""
+    return _described(space, history_queries.get_all(space.store, uids), lambda name: f"“{' '.join(name.split())}”")
+
+
+def subject_uids(space: Workspace, operation: str) -> list[str]:
+    """Return the uids of the notes, issues and other listed records that an operation's summary is about."""
+    return log_wording.subjects(space, _row(space, operation))
 
 
 def resolve(space: Workspace, reference: str) -> Operation:
@@ -192,14 +159,30 @@ def unseen(space: Workspace) -> Counter[str]:
 def mark_seen(space: Workspace, operation: Operation) -> None:
     """Record that the caller has seen everything up to an operation. This is skipped if the store is busy."""
     with suppress(StoreError), space.store.transaction(timeout=0.05):
-        newest = max(_row(space, operation.uid).n, _seen(space))
-        space.store.set_meta(meta_keys.SEEN + space.caller_key, str(newest))
+        seen = _seen(space)
+        _save_seen(space, Seen(max(_row(space, operation.uid).n, seen.up_to), seen.later))
 
 
-def _seen(space: Workspace) -> int:
-    """Return the number of the last operation that the caller has seen, or that is too old to count as new."""
+def mark_each_seen(space: Workspace, uids: Collection[str]) -> None:
+    """Record that the caller has seen just these operations. This is skipped if the store is busy."""
+    with suppress(StoreError), space.store.transaction(timeout=0.05):
+        up_to, later = _seen(space)
+        if later := later | {row.n for row in history_queries.get_all(space.store, uids)}:
+            oldest = history_queries.oldest_unseen(space, space.actor.instance, Seen(up_to, later))
+            _save_seen(space, Seen(oldest - 1 if oldest else max(up_to, *later), later))
+
+
+def _seen(space: Workspace) -> Seen:
+    """Return the operations that the caller has seen, or that are too old to count as new."""
     too_old = history_queries.number_before_newest(space, NEWS_REACH)
-    return max(int(space.store.get_meta(meta_keys.SEEN + space.caller_key) or 0), too_old)
+    up_to, later = (space.store.get_meta(key + space.caller_key) for key in (meta_keys.SEEN, meta_keys.SEEN_LATER))
+    return Seen(max(int(up_to or 0), too_old), frozenset(json.loads(later or "[]")))
+
+
+def _save_seen(space: Workspace, seen: Seen) -> None:
+    later = sorted(number for number in seen.later if number > seen.up_to)
+    space.store.set_meta(meta_keys.SEEN + space.caller_key, str(seen.up_to))
+    space.store.set_meta(meta_keys.SEEN_LATER + space.caller_key, json.dumps(later) if later else None)
 
 
 def _row(space: Workspace, uid: str) -> OperationRow:
@@ -208,13 +191,13 @@ def _row(space: Workspace, uid: str) -> OperationRow:
     return row
 
 
-def _described(space: Workspace, rows: Iterable[OperationRow]) -> list[Operation]:
-    seen = _seen(space)
+def _described(space: Workspace, rows: Iterable[OperationRow], quote: log_wording.Quote = quoted) -> list[Operation]:
+    seen, not_others = _seen(space), (space.actor.instance, SYSTEM.instance)
     return [
         Operation(
             id=row.uid[:_ID_LENGTH],
             verb=row.verb,
-            summary=_summary(space, row),
+            summary=log_wording.summary(space, row, quote),
             actor=row.actor,
             at=clock.to_datetime(row.at),
             branch=row.branch,
@@ -222,73 +205,13 @@ def _described(space: Workspace, rows: Iterable[OperationRow]) -> list[Operation
             record_count=history_queries.count_changed_records(space.store, row.uid),
             reverts=row.reverts and row.reverts[:_ID_LENGTH],
             undone=latest_reversal(space, row.uid)[1],
-            new=row.n > seen and row.instance not in (space.actor.instance, SYSTEM.instance),
+            new=not (seen.includes(row.n) or row.instance in not_others or row.is_claim),
             uid=row.uid,
+            is_own=row.instance == space.actor.instance,
+            is_claim=row.is_claim,
         )
         for row in rows
     ]
-
-
-def _summary(space: Workspace, operation: OperationRow) -> str:
-    """Describe an operation in a line. This is not stored, so that a purge leaves no title behind in the journal."""
-    opening = {"undo": "undid: ", "redo": "redid: "}.get(operation.verb, "")
-    original = _original(space, operation)
-    is_local = original.replica == LOCAL
-    if is_local and original.sequence:
-        return f"{opening}imported {counted(original.sequence, 'operation')}"
-    if subjects := _changed_subjects(space, original) or _claimed_subjects(space, original):
-        verb = original.verb.rpartition(".")[2]
-        return f"{opening}{_PAST_TENSES.get(verb, verb)} {', '.join(subjects)}"
-    if original.verb == "review":
-        return f"{opening}reviewed {_reviewed_subject(space, original)}"
-    if original.verb == "purge":
-        return "purged copies of a text"
-    return opening + ("changed other projects" if is_local else "changed nothing that is shared")
-
-
-def _original(space: Workspace, operation: OperationRow) -> OperationRow:
-    """Follow undos and redos back to the operation that they began with, or as far as this store has them."""
-    while operation.reverts:
-        earlier = history_queries.get(space.store, operation.reverts)
-        if earlier is None or earlier.clock >= operation.clock:
-            break
-        operation = earlier
-    return operation
-
-
-def _changed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
-    """Return a phrase for each type of record that an operation changed, such as `note “Retry”` or `3 issues`."""
-    only_deletions = operation.verb in ("delete", "prune")  # These also adjust what referred to the deleted records.
-    phrases = []
-    for record, count, uid in history_queries.changes_by_type(
-        space.store, operation.uid, only_deletions=only_deletions
-    ):
-        if count == 1:
-            (state,) = records.where(space.store, "uid", uid, without=vocabulary.HOLDS)
-            phrases.append(f"{record} {quoted(references.name_of(state))}")
-        else:
-            phrases.append(counted(count, record))
-    return phrases
-
-
-def _reviewed_subject(space: Workspace, mark: OperationRow) -> str:
-    from contextui.store import review_queries
-
-    chain = [mark.uid]
-    while later := history_queries.reverted_by(space.store, chain[-1]):
-        chain.append(later)
-    uids = review_queries.marked_by(space.store, chain)
-    if len(uids) == 1 and (state := records.get(space.store, uids[0])):
-        return f"{state.record} {quoted(references.name_of(state))}"
-    return counted(len(uids), "record") if uids else "what agents wrote"
-
-
-def _claimed_subjects(space: Workspace, operation: OperationRow) -> list[str]:
-    phrases = []
-    for step in claim_queries.steps(space.store, operation.uid):
-        issue = None if step.text else records.get(space.store, step.subject)
-        phrases.append(f"issue {quoted(loading.label(issue))}" if issue else quoted(step.text or ""))
-    return phrases
 
 
 def _change_in(space: Workspace, entries: list[Entry], operation: str) -> RecordChange:

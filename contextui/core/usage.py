@@ -1,6 +1,7 @@
 """Usage statistics: how much each note is read, and whether work consults memory before writing to it.
 
-A period of work is a session or, outside a session, one run of an agent. Nothing here is journaled or synced.
+A period of work is a session or, outside a session, one run of an agent. For an agent named with `--actor`, a run is
+a day. Nothing here is journaled or synced.
 """
 
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.items import Frozen
 from contextui.store import usage_queries
-from contextui.store.usage_queries import NoteUsage
+from contextui.store.usage_queries import NoteUsage, Period
 from contextui.text import counted
 
 _TIER_AGES = {"active": HOUR, "recent": DAY, "archived": 30 * DAY}
@@ -79,7 +80,16 @@ def tier_counts(space: Workspace) -> dict[str, int]:
 
 def read_first(space: Workspace) -> ReadFirst:
     """Return how many of the project's periods of work read memory before they wrote."""
-    return ReadFirst(*usage_queries.count_periods(space.store, space.project))
+    found = periods(space)
+    return ReadFirst(sum(period.read_first for period in found), len(found))
+
+
+def periods(space: Workspace) -> list[Period]:
+    """Return the project's periods of work, newest first, leaving out people's work outside sessions. This asks git."""
+    from contextui.core.authors import People
+
+    people, found = People(space), usage_queries.periods(space.store, space.project)
+    return [period for period in found if period.named_actor is None or period.named_actor not in people]
 
 
 def session_read_first(space: Workspace, session: str) -> bool | None:

@@ -258,11 +258,11 @@ class Workspace:
     def _begin_period(self, action: Transaction) -> None:
         """Record the start of a session's or agent run's writes, for the statistics in `usage`.
 
-        Session commands do not count, nor do writes by a person outside a session.
+        Session commands do not count. An actor that has only a name may be a person, but telling takes git, so `usage`
+        does that later.
         """
-        origin = action.origin
-        period = origin.session or (origin.instance if origin.instance != origin.actor else None)
-        if period and action.changed and not action.verb.startswith("session."):
+        if action.changed and not action.verb.startswith("session."):
+            period = usage_queries.period_name(action.origin, action.now)
             usage_queries.begin_period(self, period, self.caller_key, action.now)
 
     def _folder(self) -> folders.Match:

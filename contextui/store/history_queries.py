@@ -4,13 +4,15 @@ The queries that run for each line of the log or after each MCP call are SQL tex
 two attached databases.
 """
 
+import json
 import threading
 from collections.abc import Collection
 from typing import NamedTuple
 
 from peewee import SQL, Value, fn
 
-from contextui.model.records import StoredRecord
+from contextui.model.records import Fields, StoredRecord
+from contextui.model.vocabulary import RECORDS
 from contextui.store import fts, merge, meta_keys, operations, records, replay, sqlite
 from contextui.store.claim_queries import STEP_VERBS
 from contextui.store.conditions import Sql, View
@@ -28,6 +30,12 @@ _CHANGES_BY_TYPE = f"""
     SELECT record.record, count(*), min(change.n), record.uid FROM change JOIN record ON record.uid = change.record
     WHERE operation = ? AND record.record != 'note_set' AND change.fields -> '{ERASED}' IS NULL
         AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3"""
+_CHANGED_SUBJECTS = """
+    SELECT record.uid, change.fields ->> 'superseded_by' IS NOT NULL
+    FROM change CROSS JOIN record ON record.uid = change.record
+    WHERE operation = ? AND (? OR change.fields ->> 'deleted_at' IS NOT NULL)
+        AND coalesce(record.gone, '') NOT IN ('purged', 'unmade')
+        AND record.record IN (SELECT value FROM json_each(?)) ORDER BY change.n"""
 _LAST_TO_CLOSE_OR_DELETE = """
     SELECT operation.actor, operation.instance FROM change CROSS JOIN operation ON operation.uid = change.operation
     WHERE change.record = ? AND (change.fields ->> 'status' = 'closed' OR change.fields ->> 'deleted_at' IS NOT NULL)
@@ -83,6 +91,20 @@ class OperationRow(NamedTuple):
     """The number in its stream or, for a local operation, how many imported operations undoing it would remove."""
     clock: int
 
+    @property
+    def is_claim(self) -> bool:
+        return self.replica == LOCAL and self.verb in STEP_VERBS
+
+
+class Seen(NamedTuple):
+    """The row numbers of the operations that a caller has seen: all of them up to one, and some later ones."""
+
+    up_to: int
+    later: frozenset[int]
+
+    def includes(self, number: int) -> bool:
+        return number <= self.up_to or number in self.later
+
 
 _COLUMNS = [getattr(Operation, name) for name in OperationRow._fields]
 _SELECT = "SELECT {} FROM operation".format(", ".join(f'"{name}"' for name in OperationRow._fields))
@@ -109,6 +131,13 @@ def log(view: View, limit: int | None, offset: int) -> list[OperationRow]:
     return _newest_first(view.store, _is_in_log(view), limit, offset)
 
 
+def activity_uids(view: View, limit: int | None) -> list[str]:
+    """Return the uids of the operations in `log`, and of the changes to claims that were not refused, newest first."""
+    is_listed = (Operation.verb != "project.create") & (~_IS_CLAIM | _has_claim_steps())
+    query = Operation.select(Operation.uid).where(Operation.project == view.project, is_listed)
+    return view.store.column(query.order_by(Operation.n.desc()).limit(limit))
+
+
 def log_length(view: View) -> int:
     # Each stream is numbered without gaps, so only the exceptions need counting.
     shared = sum(operations.positions(view.store, view.project).values())
@@ -116,13 +145,19 @@ def log_length(view: View) -> int:
     return shared + _count(view, Operation.replica == LOCAL) - hidden
 
 
-def unseen(view: View, instance: str, seen: int, limit: int | None, offset: int = 0) -> list[OperationRow]:
-    """Return a page of the operations after row number `seen` that neither `instance` nor the system made."""
+def unseen(view: View, instance: str, seen: Seen, limit: int | None, offset: int = 0) -> list[OperationRow]:
+    """Return a page of the operations not yet `seen` that neither `instance` nor the system made."""
     return _newest_first(view.store, _is_unseen(view, instance, seen), limit, offset)
 
 
-def unseen_count(view: View, instance: str, seen: int) -> int:
+def unseen_count(view: View, instance: str, seen: Seen) -> int:
     return _count(view, _is_unseen(view, instance, seen))
+
+
+def oldest_unseen(view: View, instance: str, seen: Seen) -> int | None:
+    """Return the row number of the first of the `unseen` operations."""
+    number: int | None = view.store.value(Operation.select(fn.min(Operation.n)).where(_is_unseen(view, instance, seen)))
+    return number
 
 
 def number_before_newest(view: View, count: int) -> int:
@@ -144,6 +179,27 @@ def changes_by_type(store: Store, operation: str, *, only_deletions: bool) -> li
     """Return each type of record that an operation changed, with the count of such records and the first one's uid."""
     rows = store.run(_CHANGES_BY_TYPE, [operation, not only_deletions])
     return [(record, count, first) for record, count, _, first in rows]
+
+
+def changed_subjects(store: Store, operation: str, *, only_deletions: bool) -> list[tuple[str, bool]]:
+    """Return the uid of each listed record that an operation changed, and whether the operation superseded it."""
+    return store.run(_CHANGED_SUBJECTS, [operation, not only_deletions, json.dumps(RECORDS)])
+
+
+def changed_fields(store: Store, operation: str, limit: int) -> list[Fields]:
+    """Return the fields that each of an operation's first few changes sets."""
+    return list(
+        map(json.loads, store.column("SELECT fields FROM change WHERE operation = ? LIMIT ?", [operation, limit]))
+    )
+
+
+def changes_by_successor(store: Store, operation: str) -> dict[str | None, tuple[int, str]]:
+    """Group an operation's changes by the note that they make their record's successor, or None.
+
+    Return each group's size and the uid of one of its records.
+    """
+    query = "SELECT fields ->> 'superseded_by', count(*), min(record) FROM change WHERE operation = ? GROUP BY 1"
+    return {successor: (count, record) for successor, count, record in store.run(query, [operation])}
 
 
 def reverted_by(store: Store, operation: str) -> str | None:
@@ -211,8 +267,13 @@ def _is_in_log(view: View) -> Sql:
     return (Operation.project == view.project) & (Operation.verb != "project.create") & ~_IS_CLAIM
 
 
-def _is_unseen(view: View, instance: str, seen: int) -> Sql:
-    return _is_in_log(view) & (Operation.n > seen) & Operation.instance.not_in([instance, _SYSTEM])
+def _is_unseen(view: View, instance: str, seen: Seen) -> Sql:
+    is_new = _is_in_log(view) & (Operation.n > seen.up_to) & Operation.instance.not_in([instance, _SYSTEM])
+    return is_new & Operation.n.not_in(each(seen.later)) if seen.later else is_new
+
+
+def _has_claim_steps() -> Sql:
+    return fn.EXISTS(Local.select(SQL("1")).where(Local.name == Value(meta_keys.CLAIM_STEP).concat(Operation.uid)))
 
 
 def _is_in_force() -> Sql:
@@ -224,10 +285,9 @@ def _is_in_force() -> Sql:
         .join(Record, on=Record.uid == Change.record)
         .where(Change.operation == Operation.uid, fn.coalesce(Record.gone, "") != "purged")
     )
-    claim_steps = Local.select(SQL("1")).where(Local.name == Value(meta_keys.CLAIM_STEP).concat(Operation.uid))
     is_local_step = (Operation.replica == LOCAL) & Operation.verb.not_in(STEP_VERBS)
     spans_projects = Operation.batch.is_null(False)
-    return ~is_reverted & (fn.EXISTS(unpurged) | is_local_step | spans_projects | fn.EXISTS(claim_steps))
+    return ~is_reverted & (fn.EXISTS(unpurged) | is_local_step | spans_projects | _has_claim_steps())
 
 
 def _latest(view: View, instance: str, condition: Sql) -> str | None:

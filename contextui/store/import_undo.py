@@ -101,6 +101,7 @@ def execute(store: Store, planned: ImportUndo, undo: str) -> None:
 
     has_seen_further = Local.name.startswith(meta_keys.SEEN) & (Local.value.cast("INTEGER") >= numbers[0])
     store.run(Local.update(value=str(numbers[0] - 1)).where(has_seen_further))
+    store.run(Local.delete().where(Local.name.startswith(meta_keys.SEEN_LATER)))
     repaired = (one.record for one in repairs.list_repairs(store, project))
     replay.refresh(store, project, {*planned.histories, *repaired})
 

@@ -8,12 +8,11 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from peewee import fn
-
 from contextui.clock import DAY, HOUR
 from contextui.store import conditions
 from contextui.store.conditions import View
 from contextui.store.database import Store
+from contextui.store.journal import Origin
 from contextui.store.models import Stretch
 
 WEIGHTS = {"recency": 30.0, "reads": 35.0, "dependants": 35.0}
@@ -39,6 +38,14 @@ _COUNT_READS = """
     WHERE uid IN (SELECT value FROM json_each(?)) AND +record = 'note'
     ON CONFLICT DO UPDATE SET reads = reads + 1, read_at = excluded.read_at, home = excluded.home"""
 _USED_NOTES = "use CROSS JOIN record ON record.uid = use.note"
+_NAMED_RUN = "@day:"
+
+
+class Period(NamedTuple):
+    began_at: int
+    read_first: bool
+    named_actor: str | None
+    """The actor, if this is a day's work by one that is known only by name."""
 
 
 class NoteUsage(NamedTuple):
@@ -120,17 +127,19 @@ def begin_period(view: View, name: str, caller: str, now: int) -> None:
     )
 
 
-def count_periods(store: Store, project: str) -> tuple[int, int]:
-    """Return how many periods read memory before their first write, and how many periods there are."""
-    query = Stretch.select(fn.coalesce(fn.sum(Stretch.read_first), 0), fn.count()).where(Stretch.project == project)
-    ((read_first, total),) = store.run(query)
-    return read_first, total
+def period_name(origin: Origin, now: int) -> str:
+    """Return the name of the period that a write is in. For an actor that has only a name, each day is one run."""
+    is_named = origin.instance == origin.actor
+    return origin.session or (f"{_NAMED_RUN}{now // DAY}:{origin.actor}" if is_named else origin.instance)
 
 
-def recent_periods(store: Store, project: str, limit: int) -> list[tuple[int, bool]]:
-    """Return when each of the latest periods began and whether it read first, newest first."""
-    query = Stretch.select(Stretch.began_at, Stretch.read_first).where(Stretch.project == project)
-    return [(at, bool(read)) for at, read in store.run(query.order_by(Stretch.began_at.desc()).limit(limit))]
+def periods(store: Store, project: str) -> list[Period]:
+    """Return the project's periods, newest first."""
+    query = Stretch.select(Stretch.name, Stretch.began_at, Stretch.read_first).where(Stretch.project == project)
+    return [
+        Period(began_at, bool(read), name.split(":", 2)[2] if name.startswith(_NAMED_RUN) else None)
+        for name, began_at, read in store.run(query.order_by(Stretch.began_at.desc()))
+    ]
 
 
 def period_read_first(store: Store, project: str, name: str) -> bool | None:

@@ -77,9 +77,9 @@ class ContextuiApp(BaseApp):
         self.main.reveal(item)
 
     def show_history(self, item: Item) -> None:
-        from contextui.tui.screens.activity import HistoryScreen
+        from contextui.tui.screens.activity import ActivityScreen
 
-        self.push_screen(HistoryScreen(item))
+        self.push_screen(ActivityScreen(item))
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Return the line filters without the slow `ANSIToTruecolor`, since only ANSI themes use ANSI colours."""

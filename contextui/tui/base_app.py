@@ -84,6 +84,8 @@ class View(Screen[None]):
         self.ready = asyncio.Event()
         self.prompt: Widget | None = None
         """The line that is being typed in, which takes the place of `handlers` until it closes."""
+        self.withheld: Collection[str] = ()
+        """The ids of the actions that this screen does not offer, although a handler has a method for them."""
 
     def on_mount(self) -> None:
         self.ready.set()  # Textual calls this handler after those of the subclasses.
@@ -157,7 +159,7 @@ class BaseApp(App[str], inherit_bindings=False):
         """
         view = view or self.views[-1]
         methods = self.methods(name, [view.prompt] if view.prompt else view.handlers())
-        return partial(_run_until_handled, methods) if methods else None
+        return partial(_run_until_handled, methods) if methods and name not in view.withheld else None
 
     @staticmethod
     def methods(name: str, handlers: Iterable[object]) -> list[Callable[[], object]]:

@@ -163,6 +163,9 @@ _TABLE = {
         ("larger_budget", "+", "Try a larger budget"),
         ("smaller_budget", "-", "Try a smaller budget"),
     ],
+    "activity": [
+        ("see_all", "R", "Mark every operation as seen"),
+    ],
     "graph": [
         ("all_projects", ".", "Infer links from all projects, or only this one"),
     ],
@@ -191,6 +194,7 @@ _ACTIVE_TOGETHER = [
     ("move", "app", "record", "briefing"),
     ("move", "app", "record", "conflicts"),
     ("move", "app", "go", "graph"),
+    ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"

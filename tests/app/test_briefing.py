@@ -29,3 +29,16 @@ async def test_a_task_and_a_budget_can_be_tried(memory):
         await ui.press("/")
         await ui.type("zebra crossing", "enter")
         assert "clearly concerns" in ui.screen_text
+
+
+async def test_its_lines_take_the_record_actions(memory):
+    for body in ("Always round half up", "Never log tokens", "Use Postgres"):
+        memory.save(body, kind="decision")
+    async with running(memory) as ui:
+        await ui.press("b", "d")
+        assert "not a record" in ui.message
+        await ui.press("G", "k", "space", "space", "t")
+        await ui.type("rules", "enter")
+        assert len(memory.notes("tag:rules")) == 2
+        await ui.press("G", "d")
+        assert len(memory.notes()) == 2 and "Deleted note" in ui.message

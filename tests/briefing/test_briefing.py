@@ -179,3 +179,13 @@ def test_sessions_are_measured_by_whether_they_read_before_writing(memory, agent
     memory.save("Written after reading")
     assert [sessions.session_read_first(memory.space, one.uid) for one in (blind, informed)] == [False, True]
     assert to_json(memory.stats().read_first) == {"count": 1, "total": 2}
+
+
+def test_each_day_of_a_named_agent_is_a_run_and_a_persons_day_is_not(memory, agent, clock):
+    memory.save("By the person")
+    agent.save("Written first")
+    agent.save("Written second")
+    clock.advance("1d")
+    agent.brief()
+    agent.save("Written after reading")
+    assert to_json(memory.stats().read_first) == {"count": 1, "total": 2}

@@ -36,6 +36,7 @@ async def test_every_tool_over_stdio(memory, repo):
     now = Memory.open(repo, actor="agent")
     async with lists.serving("devmcp", repo) as agent:
         call = parsing(agent)
+        await call("session_start")
         value = "Use Postgres\n\n### Why\n    ACID --> ttl=60s"
         saved = await call("save", category="decisions", key="db ", value=value, tags=["a b"], what_worked="ACID, MVCC")
         assert saved == {

@@ -10,36 +10,59 @@ from contextui.actions.briefing import Briefing, Line
 from contextui.actions.timeline import TimelineCommit
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
-from contextui.model.items import Item, Note
+from contextui.model.items import Note
 from contextui.text import counted, quoted
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph, title
-from contextui.tui.widgets.rows import RowList
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph
+from contextui.tui.widgets.rows import MarkableList, RowList
 
 _METER_WIDTH = 20
 _BUDGET_STEP = 500
 _WHOLE, _LEFT_OUT, _NO_MATCH = "whole", "left out", "no match"
 _MAX_NOTES = 100
 _NO_COMMITS = "There are no commits here.\n{back} goes back."
+_HINTS = [
+    ("pin", "pin"),
+    ("edit", "edit"),
+    ("open", "go to it"),
+    ("briefing_task", "task"),
+    ("larger_budget", "budget"),
+    ("delete", "delete"),
+    ("copy", "copy"),
+]
+_PAST_HINTS = [("briefing_task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
+
+
+class _ReadOnly:
+    """Refuses the actions that would write, in a past briefing."""
+
+    def do_undo(self) -> None:
+        raise Unavailable("A past briefing can only be read. {back} leaves it.")
+
+    do_redo = do_pin = do_undo
 
 
 class BriefingScreen(MasterDetail):
-    """The briefing that an agent would get now: why each line is included, and which lines did not fit."""
+    """The briefing that an agent would get now: why each line is included, and which lines did not fit.
 
-    HINTS = [
-        ("pin", "pin"),
-        ("open", "go to it"),
-        ("briefing_task", "task"),
-        ("larger_budget", "budget"),
-        ("copy", "copy"),
-    ]
+    With a `commit`, it is the briefing as it was then, and read-only.
+    """
+
+    DESCRIPTIONS = {"copy": "Copy the whole briefing"}
     composed: Briefing
 
-    def __init__(self) -> None:
-        super().__init__(RowList(lambda key: self._cells[key]), "What an agent is told")
+    def __init__(self, commit: str | None = None) -> None:
+        rows = (RowList if commit else MarkableList)(lambda key: self._cells[key])
+        super().__init__(rows, f"What an agent {'was' if commit else 'is'} told")
+        self.HINTS = _PAST_HINTS if commit else _HINTS
+        if not commit:
+            self.act_on_records(self._uids_of)
+        self._commit = commit
+        self._past: Workspace | None = None
+        self._data_version = 0
         self._subject = ""
         self._budget: int | None = None
         self._cells: dict[str, Row] = {}
@@ -47,11 +70,21 @@ class BriefingScreen(MasterDetail):
 
     @property
     def space(self) -> Workspace:
-        return self.app.space
+        """The workspace to brief from. A past one is rebuilt when the store changes, since a purge alters the past."""
+        present = self.app.space
+        if self._commit and (self._past is None or self._data_version != present.store.data_version()):
+            self.on_unmount()
+            self._data_version = present.store.data_version()
+            self._past = timeline.open_at(present, self._commit)
+        return self._past or present
 
-    @property
-    def heading(self) -> str:
-        return "Briefing"
+    def handlers(self) -> list[object]:
+        return [*([_ReadOnly()] if self._commit else []), *super().handlers()]
+
+    def on_unmount(self) -> None:
+        if self._past:
+            self._past.store.close()
+            self._past = None
 
     def reload(self) -> None:
         composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, load_model=False)
@@ -65,11 +98,13 @@ class BriefingScreen(MasterDetail):
             self._cells[_LEFT_OUT] = [Cell("Left out  ", "bold warning"), Cell(self._left_out(), "muted", REST)]
         for line in composed.runners_up:
             self._add(line, "muted")
+        self.rows.marks = {key: None for key in self.rows.marks if key in self._lines}
         self.rows.show([*self._cells])
+        heading = f"Briefing at {self._commit[:7]}, read-only" if self._commit else "Briefing"
         filled = round(_METER_WIDTH * composed.tokens / composed.budget)
         self.top_line.show(
             [
-                Cell(f" {self.heading}  ", "bold primary"),
+                Cell(f" {heading}  ", "bold primary"),
                 Cell("▰" * filled, "success", needs=70),
                 Cell("▱" * (_METER_WIDTH - filled) + " ", "faint", needs=70),
                 Cell(f"{composed.tokens:,} of {composed.budget:,} tokens"),
@@ -85,18 +120,19 @@ class BriefingScreen(MasterDetail):
             self.detail.show(_WHOLE, lambda: "Word for word", self._whole)
 
     def do_open(self) -> None:
-        self.leave_for(self._current())
-
-    def do_pin(self) -> None:
-        note = self._current()
-        if not isinstance(note, Note):
-            raise Unavailable("Only notes can be pinned. {open} goes to this record.")
-        self.app.write(lambda space: records.edit(space, [note.uid], {"pinned": not note.pinned}))
+        if self.actions:
+            self.leave_for(self.actions.current())
+        else:
+            self.do_next_pane()
 
     def do_copy(self) -> None:
         self.app.copy_text(self.composed.text, "the briefing")
 
-    do_copy_markdown = do_copy
+    def do_copy_markdown(self) -> None:
+        if self.actions and (self.rows.marks or self._uids_of(self.rows.cursor.key or "")):
+            self.actions.do_copy_markdown()
+        else:
+            self.do_copy()
 
     def do_briefing_task(self) -> None:
         def choose(typed: str) -> None:
@@ -127,11 +163,9 @@ class BriefingScreen(MasterDetail):
         self._lines[key] = line
         self._cells[key] = [Cell("  "), Cell(line.text, role, REST), Cell(f"{line.tokens:>4}", "muted")]
 
-    def _current(self) -> Item:
-        line = self._lines.get(self.rows.cursor.key or "")
-        if line is None or line.id is None:
-            raise Unavailable("This row is not a record. {down} moves on to one.")
-        return records.find(self.app.space, [line.id])[0]
+    def _uids_of(self, key: str) -> list[str]:
+        line = self._lines.get(key)
+        return [item.uid for item in records.find(self.app.space, [line.id])] if line and line.id else []
 
     def _left_out(self) -> str:
         return ", ".join(counted(count, name.replace("_", " ")) for name, count in self.composed.left_out.items())
@@ -153,46 +187,6 @@ class BriefingScreen(MasterDetail):
             yield Text()
             yield paragraph(styles, ("The record", "bold primary"))
             yield from previews.record(space, styles, records.find(space, [line.id])[0], whole=False)
-
-
-class PastBriefingScreen(BriefingScreen):
-    """The briefing as it was at a commit. It is read-only."""
-
-    HINTS = [("briefing_task", "task"), ("larger_budget", "budget"), ("copy", "copy"), ("next_pane", "scroll")]
-
-    def __init__(self, commit: str) -> None:
-        super().__init__()
-        self.rows.border_title = title("What an agent was told")
-        self._commit = commit
-        self._past: Workspace | None = None
-        self._data_version = 0
-
-    @property
-    def space(self) -> Workspace:
-        """The workspace as of the commit. It is rebuilt when the store changes, since a purge alters the past."""
-        present = self.app.space
-        if self._past is None or self._data_version != present.store.data_version():
-            self.on_unmount()
-            self._data_version = present.store.data_version()
-            self._past = timeline.open_at(present, self._commit)
-        return self._past
-
-    @property
-    def heading(self) -> str:
-        return f"Briefing at {self._commit[:7]}, read-only"
-
-    def on_unmount(self) -> None:
-        if self._past:
-            self._past.store.close()
-            self._past = None
-
-    def do_open(self) -> None:
-        self.do_next_pane()
-
-    def do_pin(self) -> None:
-        raise Unavailable("A past briefing can only be read. {back} leaves it.")
-
-    do_undo = do_redo = do_pin
 
 
 class TimelineScreen(MasterDetail):
@@ -227,7 +221,7 @@ class TimelineScreen(MasterDetail):
             self.detail.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
 
     def do_open(self) -> None:
-        self.app.push_screen(PastBriefingScreen(self._current().commit))
+        self.app.push_screen(BriefingScreen(self._current().commit))
 
     def do_copy(self) -> None:
         self.app.copy_text(self._current().commit, "the commit's hash")

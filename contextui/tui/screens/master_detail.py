@@ -1,14 +1,18 @@
 """The standard layouts of full screens: a list with details, or one text."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
+from types import SimpleNamespace
 
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from contextui.actions import records
 from contextui.model import filters
+from contextui.model.items import Item
 from contextui.text import shorten
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.previews import Document
+from contextui.tui.record_actions import RecordActions
 from contextui.tui.screens.base import NARROW, Page
 from contextui.tui.text import REST, Cell, match_pattern, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
@@ -36,7 +40,8 @@ class MasterDetail(Page):
         self.side: RowList | TextView = rows.add_class("-active", "-resting")
         self._keys = KeyBar()
         self.filter_text = self._counts_shown = ""
-        self._filtering = _Filtering(self)
+        self.actions: RecordActions | None = None
+        self._filtering = SimpleNamespace(do_filter=self._ask_filter)
         rows.border_title = title(heading)
 
     def compose(self) -> ComposeResult:
@@ -53,19 +58,42 @@ class MasterDetail(Page):
         """Return whether there are no details to show, so that the list's message fills the screen."""
         return not self.rows.cursor.keys
 
+    def act_on_records(self, uids_of: Callable[[str], Sequence[str]]) -> None:
+        """Give the screen the record actions. `uids_of` returns the records that a row stands for, given its key."""
+
+        def among(keys: Iterable[str]) -> list[str]:
+            if uids := [uid for key in keys for uid in uids_of(key)]:
+                return uids
+            raise Unavailable("No marked row is a record." if self.rows.marks else "This row is not a record.")
+
+        def at_cursor() -> list[str]:
+            return [self.rows.cursor.key] if self.rows.cursor.key else []
+
+        self.actions = RecordActions(
+            self.rows,
+            lambda: records.load_all(self.app.space, Item, among(at_cursor())[:1])[0],
+            chosen=lambda: among(self.rows.marks or at_cursor()),
+        )
+
     def handlers(self) -> list[object]:
         if self.side is not self.rows:
-            return [self.side, self]
-        return [self, self.rows, *([self._filtering] if self.FILTERS else [])]
+            return [self.side, self, self.actions]
+        return [self, self.rows, self.actions, self._filtering if self.FILTERS else None]
 
     def set_filter(self, text: str) -> None:
         if text != self.filter_text:
             self.filter_text = text
             self.rows.matches = match_pattern(term.values[0] for term in filters.parse(text).texts)
-            self.reload()
+            self.refilter()
+
+    def refilter(self) -> None:
+        """List the rows that match a new `filter_text`."""
+        self.reload()
 
     def unavailable(self) -> Collection[str]:
-        return [] if self.rows.cursor.keys else [name for name, _ in self.HINTS if name not in _ACTIONS_WITHOUT_ROW]
+        if not self.rows.cursor.keys:
+            return [name for name, _ in self.HINTS if name not in _ACTIONS_WITHOUT_ROW]
+        return [name for name in self.actions.unavailable() if not hasattr(self, f"do_{name}")] if self.actions else []
 
     def clicked(self, *, twice: bool) -> None:
         """Handle a click on the list. By default, a double click opens the row."""
@@ -75,14 +103,16 @@ class MasterDetail(Page):
     def on_mount(self) -> None:
         with self.app.showing_errors():
             self.reload()
-        self._update_hints()
+        with self.app.showing_errors():
+            self._update_hints()
 
     def on_row_list_moved(self) -> None:
         """Update the layout and the key hints. Textual calls this as well as a subclass's own handler."""
         self.set_class(self.shows_nothing(), "-empty")
         if self.shows_nothing():
             self._enter(self.rows)
-        self._update_hints()
+        with self.app.showing_errors():
+            self._update_hints()
         self._update_counts()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
@@ -115,6 +145,9 @@ class MasterDetail(Page):
         for view in self.details:
             view.do_page_down()
 
+    def _ask_filter(self) -> None:
+        Prompt(self.filter_text, _FILTER_HINT, self.set_filter, up=self.rows.do_up, down=self.rows.do_down).open()
+
     def _update_hints(self) -> None:
         self._keys.show_hints([*self.HINTS, ("back", "back"), ("help", "help")], self.unavailable())
 
@@ -135,17 +168,6 @@ class MasterDetail(Page):
         if side is not self.side:
             self.side.remove_class("-active")
             self.side = side.add_class("-active")
-
-
-class _Filtering:
-    """The filter action, which only the screens with `FILTERS` have among their handlers."""
-
-    def __init__(self, screen: MasterDetail) -> None:
-        self._screen = screen
-
-    def do_filter(self) -> None:
-        screen, rows = self._screen, self._screen.rows
-        Prompt(screen.filter_text, _FILTER_HINT, screen.set_filter, up=rows.do_up, down=rows.do_down).open()
 
 
 class Checklist(MasterDetail):

@@ -146,7 +146,7 @@ class StatisticsScreen(Page):
 
     def _read_first(self, width: int, height: int) -> list[Row]:
         if not self.found or not (habit := self.found.read_first).total:
-            return _wrapped("No session or agent has written here yet.", width)
+            return _wrapped("No session or agent run has been measured on this machine yet.", width)
         share, room = habit.count / habit.total, width - 5
         filled = round(room * share)
         meter = [Cell(f"{share:.0%}", "bold", 5), Cell("▰" * filled, "success"), Cell("▱" * (room - filled), "faint")]
