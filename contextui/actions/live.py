@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextui.core import (
+    board,
     branches,
     checkpoints,
     conflicts,
     drift,
     history,
-    issues,
     notes,
     plans,
     projects,
@@ -22,6 +22,7 @@ from contextui.core import (
     sessions,
 )
 from contextui.core.app_state import VIEWS, AppState
+from contextui.core.board import Card, cards, move_cards
 from contextui.core.branches import merge_landed
 from contextui.core.filters import FilterCache
 from contextui.core.history import MOST_UNSEEN
@@ -31,7 +32,7 @@ from contextui.git.location import Location, locate
 from contextui.model.items import ContextBranch, Session
 from contextui.paths import REMOTES_FILE
 
-__all__ = ["MOST_UNSEEN", "VIEWS", "AppState", "FilterCache", "merge_landed"]
+__all__ = ["MOST_UNSEEN", "VIEWS", "AppState", "Card", "FilterCache", "cards", "merge_landed", "move_cards"]
 
 
 class Overview(NamedTuple):
@@ -70,10 +71,16 @@ def filter_notes(cache: FilterCache, filter: str) -> list[str]:
     return keep(listing.uids)
 
 
-def filter_board(cache: FilterCache, filter: str) -> dict[str, list[str]]:
+def filter_board(cache: FilterCache, filter: str, sort: str = "") -> dict[str, list[str]]:
     """Return the uids of the issues that match, by status."""
-    board, keep = cache.split(filter, issues.board, "issue")
-    return {status: keep(listing.uids) for status, listing in board.items()}
+    columns, keep = cache.split(filter, board.columns, "issue", sort=sort)
+    return {status: keep(uids) for status, uids in columns.items()}
+
+
+def filter_table(cache: FilterCache, filter: str, sort: str, *, closed: bool, by_epic: bool) -> list[str]:
+    """Return the uids of the issues that match, in the table's order."""
+    uids, keep = cache.split(filter, board.table, "issue", sort=sort, closed=closed, by_epic=by_epic)
+    return keep(uids)
 
 
 def filter_nodes(cache: FilterCache, filter: str, uids: Collection[str]) -> set[str]:

@@ -109,7 +109,7 @@ class FilterCache:
 
     def __init__(self, space: Workspace) -> None:
         self._space = space
-        self._listing: Any = lru_cache(_CACHED_LISTINGS)(lambda listing, query: listing(space, query))
+        self._listing: Any = lru_cache(_CACHED_LISTINGS)(lambda listing, query, **how: listing(space, query, **how))
         self._row_numbers = cache(lambda types: filter_queries.row_numbers(space, types))
         self._rows_by_word: dict[Term, set[int]] = {}
 
@@ -117,11 +117,11 @@ class FilterCache:
         """Load the row numbers of these record types now, so that the first keystroke need not."""
         self._row_numbers(types)
 
-    def split(self, text: str, listing: Callable[[Workspace, Query], T], *types: str) -> tuple[T, Keep]:
+    def split(self, text: str, listing: Callable[..., T], *types: str, **options: object) -> tuple[T, Keep]:
         """Apply a filter's search words separately from its other terms, so that each part can be cached.
 
         Returns the result of `listing` for the filter without its search words, and a function that takes uids of these
-        record types and keeps the uids of the records that contain the words.
+        record types and keeps the uids of the records that contain the words. `options` are passed on to `listing`.
         """
         terms, cached = read(self._space, text).terms, self._rows_by_word
         rows_by_word = self._rows_by_word = {
@@ -137,4 +137,5 @@ class FilterCache:
             numbers = map(self._row_numbers(types).get, uids)
             return list(compress(uids, map(matching_rows.__contains__, numbers)))
 
-        return self._listing(listing, Query(tuple(term for term in terms if term not in rows_by_word))), keep
+        query = Query(tuple(term for term in terms if term not in rows_by_word))
+        return self._listing(listing, query, **options), keep

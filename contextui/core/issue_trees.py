@@ -32,6 +32,15 @@ class Node:
         for child in self.children:
             yield from child.walk()
 
+    def count_tasks(self) -> tuple[int, int]:
+        """Return how many of the leaves below are done, and how many there are. A complete parent's are all done."""
+        done = total = 0
+        for child in self.children:
+            its_done, its_total = child.count_tasks() if child.children else (0, 1)
+            done += its_total if child.complete else its_done
+            total += its_total
+        return done, total
+
     def next_leaf(self) -> "Node | None":
         """Return the leaf that the caller has claimed, or else the first that is neither blocked nor claimed."""
         leaves = [] if self.status == "cancelled" else list(self.remaining_leaves())

@@ -245,16 +245,18 @@ def listing(
 
 
 def board(space: Workspace, filter: str | Query = "") -> dict[str, Listing[Issue]]:
-    """Return the issues of each board column, most urgent first, except that closed ones are newest first.
-
-    An issue's column is its `conditions.work_state`. Dropped issues go in the backlog.
-    """
+    """Return the issues of each board column, most urgent first, except that closed ones are newest first."""
     unclosed, closed = issue_queries.board(filters.bind(space, filter))
     columns: dict[str, list[str]] = {status: [] for status in ISSUE_STATUSES}
     for uid, state in unclosed:
-        columns["backlog" if state == "dropped" else state].append(uid)
+        columns[column_of(state)].append(uid)
     columns["closed"] = closed
     return {status: Listing(space, Issue, uids) for status, uids in columns.items()}
+
+
+def column_of(work_state: str) -> str:
+    """Return the board's column for a `conditions.work_state`. Dropped issues go in the backlog."""
+    return "backlog" if work_state == "dropped" else work_state
 
 
 def ready(space: Workspace, filter: str = "", *, sort: str | None = None) -> Listing[Issue]:

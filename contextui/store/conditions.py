@@ -188,16 +188,21 @@ def is_assigned_to(name: str) -> Sql:
     return fn.lower(ASSIGNEE) == fn.lower(name)
 
 
-def epic_name() -> Sql:
-    """Return the normalised title of the nearest epic above an issue, or null if there is none."""
+def epic() -> Sql:
+    """Return the uid of the nearest epic above an issue, or else of its plan. It is null if there is neither."""
     return _sql(
-        """CASE WHEN {parent} IS NOT NULL THEN (
-            WITH RECURSIVE line (kind, name, parent) AS (
-                SELECT '', '', {parent} UNION SELECT above.kind, above.name, above.parent
+        """coalesce(CASE WHEN {parent} IS NOT NULL THEN (
+            WITH RECURSIVE line (uid, kind, parent) AS (
+                SELECT '', '', {parent} UNION SELECT above.uid, above.kind, above.parent
                 FROM line JOIN record AS above ON above.uid = line.parent WHERE line.kind != 'epic'
-            ) SELECT name FROM line WHERE kind = 'epic'
-        ) END"""
+            ) SELECT uid FROM line WHERE kind = 'epic'
+        ) END, {plan})"""
     )
+
+
+def epic_name() -> Sql:
+    """Return the normalised title of an issue's `epic`."""
+    return _sql("SELECT above.name FROM record AS above WHERE above.uid = {epic}", epic=epic())
 
 
 def blockers() -> Sql:

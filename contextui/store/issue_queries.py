@@ -7,7 +7,7 @@ import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from peewee import SQL, Select
+from peewee import SQL, Case, Select
 
 from contextui.store import conditions
 from contextui.store.conditions import View, select_uids
@@ -142,6 +142,13 @@ def states(view: View, uids: Collection[str]) -> dict[str, IssueState]:
     )
     rows = view.store.run(query.where(Record.uid.in_(each(uids))))
     return {uid: (status, state, holder, json.loads(blockers)) for uid, status, state, holder, blockers in rows}
+
+
+def epics(store: Store, uids: Collection[str], *, or_itself: bool = False) -> dict[str, str]:
+    """Return the `conditions.epic` of each of these issues that has one. With `or_itself`, an epic is its own."""
+    epic = Case(Record.kind, [("epic", Record.uid)], conditions.epic()) if or_itself else conditions.epic()
+    rows = store.run(Record.select(Record.uid, epic).where(Record.uid.in_(each(uids)))) if uids else []
+    return {uid: above for uid, above in rows if above}
 
 
 def trees(view: View, uids: list[str]) -> list[TreeRow]:

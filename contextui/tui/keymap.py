@@ -1,7 +1,7 @@
 """Every action of the app, with its keys. Users rebind them by id under `[keys]` in the settings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -197,6 +197,8 @@ _ACTIVE_TOGETHER = [
     ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
+_YIELDING = ("sort", "defer", "table", "group", "fold_all", "unfold_all")
+"""The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")
 _SHORT_NAMES = {
@@ -215,7 +217,8 @@ class Keymap:
 
     def __init__(self, overrides: Mapping[str, str]) -> None:
         """`overrides` maps action ids to keys, separated by spaces or commas. An empty text unbinds the action."""
-        self.actions = ACTIONS | {name: _rebind(name, keys) for name, keys in overrides.items()}
+        own = {name: _rebind(name, keys) for name, keys in overrides.items()}
+        self.actions = ACTIONS | {name: _without_keys_of(ACTIONS[name], own.values()) for name in _YIELDING} | own
         self._by_key: dict[str, list[Action]] = {}
         for action in self.actions.values():
             for key in action.keys:
@@ -265,7 +268,16 @@ def _rebind(name: str, text: str) -> Action:
     return ACTIONS[name]._replace(keys=keys)
 
 
+def _without_keys_of(action: Action, others: Iterable[Action]) -> Action:
+    taken = {key for other in others if _are_active_together(action, other) for key in other.keys}
+    return action._replace(keys=tuple(key for key in action.keys if key not in taken))
+
+
+def _are_active_together(action: Action, other: Action) -> bool:
+    return any(action.area in areas and other.area in areas for areas in _ACTIVE_TOGETHER)
+
+
 def _check_conflict(key: str, action: Action, others: list[Action]) -> None:
     for other in others:
-        if any(action.area in areas and other.area in areas for areas in _ACTIVE_TOGETHER):
+        if _are_active_together(action, other):
             raise BadInput(f"The key {key} is bound to both {other.id} and {action.id}. Give one of them another.")

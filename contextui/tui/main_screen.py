@@ -13,10 +13,10 @@ from contextui.model.items import Issue, Item
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.layout import PaneLayout
 from contextui.tui.panes.base import Pane
+from contextui.tui.panes.board import BoardPane
 from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.top_bar import TopBar
-from contextui.tui.panes.work import BoardPane
 from contextui.tui.screens.base import Page
 from contextui.tui.text import paragraph
 from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
@@ -480,7 +480,7 @@ class MainScreen(Page):
         pane = self.pane
         pane.update_border()
         self._keys.show_hints(
-            [*(_READING_HINTS if self._reading else pane.HINTS), ("help", "help")], self.unavailable()
+            [*(_READING_HINTS if self._reading else pane.hints()), ("help", "help")], self.unavailable()
         )
         self.preview.show(pane.cursor.key, self._preview_heading, self._preview)
 

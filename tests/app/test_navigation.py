@@ -66,7 +66,7 @@ def test_bad_key_bindings_are_refused(overrides, complaint):
 
 def test_keys_can_be_swapped_and_shared_between_panes():
     assert [action.id for action in keymap.Keymap({"edit": "t", "tag": "e"}).bound_to("e")] == ["tag"]
-    assert [action.id for action in keymap.Keymap({"archive": "p"}).bound_to("p")] == ["pin", "archive"]
+    assert [action.id for action in keymap.Keymap({"archive": "p"}).bound_to("p")] == ["pin", "archive", "defer"]
 
 
 async def test_every_action_is_reachable_and_survives_an_empty_store(memory):
@@ -123,9 +123,12 @@ async def test_switching_sessions_and_projects(memory, tmp_path):
 
 async def test_the_mouse_picks_a_pane_and_a_row(demo):
     async with running(demo) as ui:
-        await ui.pilot.click("#board", offset=(110, 3))
+        await ui.pilot.click("#board", offset=(10, 3))
         await ui.settle()
-        assert (ui.main.board.status, ui.main.board.cursor.index) == ("closed", 1)
+        assert (ui.main.board.status, ui.main.board.cursor.index) == ("open", 1)
+        await ui.pilot.click("#board", offset=(130, 1))
+        await ui.settle()
+        assert ui.main.board.status == "closed"
         assert ui.main.pane is ui.main.board
 
 

@@ -17,7 +17,7 @@ async def test_making_reordering_and_ticking_off_a_plan(memory):
         await ui.type("K>Nd", "enter")
         assert outline(plans.tree(memory.space, "Launch")) == {"a": {"b": {"d": {}}}, "c": {}}
         await ui.press("<", "x", "k", "x")
-        assert "1/2" in ui.screen_text and stored(memory, "Launch").next.title == "c"
+        assert "2/3" in ui.screen_text and stored(memory, "Launch").next.title == "c"
         await ui.press("G", "x")
     assert stored(memory, "Launch").status == "completed"
 
@@ -36,41 +36,6 @@ async def test_trees_fold_and_a_filter_keeps_the_ancestors(demo):
         assert "Card form" in ui.screen_text
 
 
-async def test_moving_cards_across_the_board(memory):
-    async with running(memory) as ui:
-        await ui.type("5nFix it", "enter", ">")
-        assert stored(memory, "Fix it").status == "in_progress"
-        await ui.press(">", ">")
-        assert stored(memory, "Fix it").status == "closed"
-        await ui.press(">")
-        assert "no column there" in ui.message
-        assert "Backlog" not in ui.screen_text
-        await ui.type("mback", "enter")
-        assert "Backlog 1" in ui.screen_text
-        assert ui.main.board.current().title == "Fix it"
-    assert stored(memory, "Fix it").status == "backlog"
-
-
-async def test_the_board_is_entered_on_a_card(memory):
-    memory.save("So that the app starts in Memory")
-    memory.create_issue("Later", status="backlog")
-    memory.create_issue("Under way", status="in_progress")
-    async with running(memory) as ui:
-        await ui.press("5")
-        assert ui.main.board.current().title == "Under way"
-
-
-async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
-    async with running(demo, (60, 20)) as ui:
-        await ui.press("5")
-        assert "+2 ›" in ui.screen_text and "Closed" not in ui.screen_text
-        await ui.press("l", "l", "l")
-        assert "‹ +2" in ui.screen_text and "Closed 6" in ui.screen_text
-        await ui.pilot.resize_terminal(140, 40)
-        await ui.settle()
-        assert "Open 7" in ui.screen_text and "webhook-retry" in ui.screen_text
-
-
 async def test_linking_claiming_and_moving_issues(memory, agent):
     for title in ("Paint", "Plaster", "Wire"):
         memory.create_issue(title)
@@ -81,7 +46,7 @@ async def test_linking_claiming_and_moving_issues(memory, agent):
         assert stored(memory, "Paint").status == "blocked"
         await ui.press("C")
         assert stored(memory, "Plaster").claimed_by == "developer"
-        await ui.press("C", "M")
+        await ui.press("l", "k", "C", "h", "M")
         await ui.type("wire", "enter")
         assert (stored(memory, "Plaster").claimed_by, stored(memory, "Plaster").parent) == (
             None,
@@ -115,10 +80,46 @@ async def test_closed_epics_are_read_as_they_come_into_view(memory):
             epic = memory.create_issue(f"Epic {number}", type="epic", status="closed")
             memory.create_issue(f"Part {number}", type="epic", parent=epic.uid, status="closed")
     async with running(memory, NARROW) as ui:
-        await ui.press("1", "G")
+        await ui.press("1", ".", "G")
         last = ui.main.plans.current().title
         assert len(ui.main.plans.cursor.keys) == 90 and last in ui.screen_text and "Part" not in ui.screen_text
         await ui.press("l", "j")
         assert ui.main.plans.current().title == last.replace("Epic", "Part")
         await ui.type("/part 45", "enter")
         assert [ui.main.plans.item(uid).title for uid in ui.main.plans.cursor.keys] == ["Epic 45", "Part 45"]
+
+
+async def test_finished_plans_are_hidden_until_asked_for(memory):
+    memory.create_plan("Old launch", "- [x] Announce it")
+    memory.create_issue("Old epic", type="epic", status="closed")
+    memory.create_plan("Payments", "- Last step")
+    async with running(memory, NARROW) as ui:
+        await ui.press("1")
+        assert "Old" not in ui.screen_text and "+2 finished" in ui.screen_text
+        await ui.press("j", "x")
+        assert ui.main.plans.current().title == "Last step", "a plan stays in view when it is finished"
+        await ui.press(".")
+        assert "Old launch" in ui.screen_text and "Old epic" in ui.screen_text
+        await ui.press(".")
+        assert "Every plan is finished" in ui.screen_text
+        await ui.type("/announce", "enter")
+        assert "Old launch" in ui.screen_text
+
+
+async def test_folding_everything_is_remembered_and_the_bar_counts_tasks(memory):
+    memory.create_plan("Payments", "- Form\n  - [x] Fields\n  - Errors\n- Hooks\n  - [x] Verify\n  - Retry\n  - Log")
+    memory.create_plan("Search", "- Index")
+    async with running(memory, NARROW) as ui:
+        await ui.press("1", "G", "-")
+        assert len(ui.main.plans.cursor.keys) == 2 and ui.main.plans.current().title == "Payments"
+        assert "▰▰▱▱▱ 2/5" in ui.screen_text
+        await ui.press("l")
+    async with running(memory, NARROW) as ui:
+        assert [ui.main.plans.item(uid).title for uid in ui.main.plans.cursor.keys] == [
+            "Search",
+            "Payments",
+            "Form",
+            "Hooks",
+        ]
+        await ui.press("+")
+        assert len(ui.main.plans.cursor.keys) == 10

@@ -19,7 +19,17 @@ from contextui.tui.widgets.rows import MARGINS, MarkableList
 T = TypeVar("T", bound=Item)
 _READ_AHEAD = 15  # Rows above and below the view that are loaded with it.
 _MAX_MEASURED_ROWS, _MAX_TITLE_LINES = 8, 3  # A longer list is taken to need two lines a row.
-_ACTIONS_WITHOUT_RECORD = ("new", "new_plan", "claim_next", "show_all", "restore_threads", "prune")
+_ACTIONS_WITHOUT_RECORD = (
+    "new",
+    "new_plan",
+    "claim_next",
+    "show_all",
+    "restore_threads",
+    "prune",
+    "sort",
+    "table",
+    "group",
+)
 
 
 class Pane(MarkableList, Generic[T]):
@@ -93,6 +103,9 @@ class Pane(MarkableList, Generic[T]):
 
     def count(self, space: Workspace, filter: str) -> int:
         return len(self.cursor.keys if filter == self.filter else self.fetch(space, filter))
+
+    def hints(self) -> Hints:
+        return self.HINTS
 
     def subtitle(self) -> str:
         """Return the text that the bottom border shows after the count."""

@@ -7,11 +7,13 @@ from contextui.actions import issues, live, plans
 from contextui.actions.plans import Node
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Issue
+from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.work import WorkPane
 from contextui.tui.text import REST, Cell, Row, progress_bar, status_icon
 
 _ISSUE_ACTIONS = ["claim", "clone", "link", "priority", "reparent", "move_up", "move_down", "move_left", "move_right"]
 _MAX_INDENT = 8
+_ALL = "all"
 
 
 class _Place(NamedTuple):
@@ -24,7 +26,7 @@ class _Place(NamedTuple):
 
 
 class PlansPane(WorkPane):
-    """Plans and epics, as trees that fold."""
+    """Plans and epics, as trees that fold. Finished ones are listed only when asked for, or when a filter matches."""
 
     NAME = "plans"
     EMPTY = "No plans.\n{new} makes one from a Markdown list."
@@ -35,8 +37,9 @@ class PlansPane(WorkPane):
         ("claim", "claim"),
         ("move_down", "move down"),
         ("move_right", "indent"),
-        ("new_plan", "new plan"),
+        ("fold_all", "fold all"),
     ]
+    REMEMBERED = ("_shows_all", "_folds")
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +50,13 @@ class PlansPane(WorkPane):
         self._root_of: dict[str, str] = {}
         """The uid of each node's root. It is filled when the pane is first filtered."""
         self._places: dict[str, _Place] = {}
-        self._unfolded: dict[str, bool] = {}
+        self._shows_all = False
+        self._kept: set[str] = set()
+        """The roots that are listed even if finished, so that a tree does not vanish when its last step is done."""
+        self._folds: dict[str, bool] = {}
+        """Whether each node that the user has folded or unfolded is open. `_ALL` stands for every other node."""
+        self._first_folds: dict[str, bool] = {}
+        """Whether each node was open when it was first shown, so that finishing its last step does not fold it."""
 
     def reload(self) -> None:
         self._roots, self._root_of = {}, {}
@@ -58,7 +67,7 @@ class PlansPane(WorkPane):
             unclosed = plans.roots(space, closed=False)
             self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(plans.closed_epics(space))
             self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
-        self._load_trees(uid for uid in self._roots if self._unfolded.get(uid))
+            self._kept |= {root.uid for root in unclosed if not _is_finished(root)}
         self._matching = None
         if filter:
             self.prepare_filter()
@@ -73,8 +82,17 @@ class PlansPane(WorkPane):
 
     def count(self, space: Workspace, filter: str) -> int:
         if not self.filter:
-            return len(self._roots)
+            return len(self._listed_roots())
         return len(self._matching or ()) if filter else len(self._root_of)
+
+    def subtitle(self) -> str:
+        hidden = 0 if self.filter else len(self._roots) - len(self._listed_roots())
+        return "all" if self._shows_all else f"+{hidden:,} finished" if hidden else ""
+
+    def empty_lines(self) -> str:
+        if self._roots and not self.filter:
+            return self.app.keymap.fill("Every plan is finished.\n{show_all} shows them; {new} makes one.")
+        return super().empty_lines()
 
     def nearby_uids(self, uid: str) -> list[str]:
         return []  # Rows are drawn from nodes; only the preview needs the whole record.
@@ -90,8 +108,10 @@ class PlansPane(WorkPane):
         return self._path_to(uid) is not None
 
     def select(self, uid: str) -> bool:
-        self._unfolded |= {node.uid: True for node in self._path_to(uid) or ()}
-        self.cursor.replace(self._flatten())
+        if (path := self._path_to(uid)) is not None:
+            self._kept.add(path[0].uid if path else uid)
+            self._folds |= {node.uid: True for node in path if not self._is_open(node)}
+            self._list()
         return super().select(uid)
 
     def row(self, key: str) -> Row:
@@ -103,7 +123,7 @@ class PlansPane(WorkPane):
             cells.append(Cell(f" {node.claimed_by[:14]}", "primary", needs=40))
         elif key in self._next and depth:
             cells.append(Cell(" ← next", "accent"))
-        return [*cells, *(progress_bar(node.done, node.total, needs=40) if node.children else [])]
+        return [*cells, *(progress_bar(*node.count_tasks(), needs=40) if node.children else [])]
 
     def do_left(self) -> None:
         place = self._place(self.current().uid)
@@ -118,6 +138,19 @@ class PlansPane(WorkPane):
             self.do_down()
         else:
             self._fold(place.node.uid, is_open=True)
+
+    def do_fold_all(self) -> None:
+        path = self._path_to(self.current().uid)
+        self.cursor.select(path[0].uid if path else "")
+        self._fold(_ALL, is_open=False)
+
+    def do_unfold_all(self) -> None:
+        self._fold(_ALL, is_open=True)
+
+    def do_show_all(self) -> None:
+        self._shows_all = not self._shows_all
+        self._kept.clear()
+        self.reload()
 
     def do_new(self) -> None:
         from contextui.tui.dialogs import record_forms
@@ -148,16 +181,27 @@ class PlansPane(WorkPane):
         self.app.write(lambda space: issues.nudge(space, issue.uid, direction), self.reveal_if_listed)
 
     def _fold(self, uid: str, *, is_open: bool) -> None:
-        self._unfolded[uid] = is_open
+        if self._matching is not None:
+            raise Unavailable("A filter shows every match, so nothing folds. {back} clears it.")
+        self._folds = {uid: is_open} if uid == _ALL else self._folds | {uid: is_open}
         self.show(self._flatten())
+
+    def _is_open(self, node: Node) -> bool:
+        at_first = self._first_folds.setdefault(node.uid, not _is_finished(node))
+        return self._folds.get(node.uid, self._folds.get(_ALL, at_first))
+
+    def _listed_roots(self) -> list[str]:
+        if self._matching is not None:
+            return list(filter(set(map(self._root_of.get, self._matching)).__contains__, self._roots))
+        return list(self._roots if self._shows_all else filter(self._kept.__contains__, self._roots))
 
     def _flatten(self) -> list[str]:
         """Return the uids of the visible nodes, in order."""
         keys, self._places = [], {}
-        wanted = self._roots if self._matching is None else set(map(self._root_of.get, self._matching))
-        for uid, root in self._roots.items():
-            if uid not in wanted:
-                continue
+        listed = self._listed_roots()
+        self._load_trees(uid for uid in listed if self._folds.get(uid, self._folds.get(_ALL)))
+        for uid in listed:
+            root = self._roots[uid]
             places = {place.node.uid: place for place in self._visible(root, 0, None)} if root else {}
             keys += list(places) if root else [uid]
             self._places |= places
@@ -187,9 +231,7 @@ class PlansPane(WorkPane):
 
     def _visible(self, node: Node, depth: int, parent: str | None) -> Iterator[_Place]:
         """Yield the nodes that are unfolded or, with a filter, the matches and their ancestors."""
-        # A node's default fold is set when it is first shown, so that finishing its last step does not collapse it.
-        is_open = self._unfolded.setdefault(node.uid, not _is_finished(node))
-        children = node.children if is_open or self._matching is not None else []
+        children = node.children if self._matching is not None or self._is_open(node) else []
         below = [place for child in children for place in self._visible(child, depth + 1, node.uid)]
         if self._matching is None or below or node.uid in self._matching:
             yield _Place(node, depth, parent, bool(below))

@@ -31,7 +31,7 @@ class RowLine(NamedTuple):
     """Its place within the row. A heading above the row has -1, and does not show the cursor."""
 
 
-def row_lines(index: int, lines: Sequence[Row], heading: Row | None = None) -> list[RowLine]:
+def row_lines(index: int, lines: Sequence[Row | None], heading: Row | None = None) -> list[RowLine]:
     """Return the screen lines of the row at this index, after its heading if it has one."""
     above = [RowLine(index, heading, -1)] if heading else []
     return [*above, *(RowLine(index, cells, number) for number, cells in enumerate(lines))]
@@ -200,17 +200,24 @@ class RowList(Canvas):
     def fit(self, width: int, height: int) -> None:
         self.fit_cursor(self.cursor, width, height)
 
-    def fit_cursor(self, cursor: Cursor, width: int, height: int) -> None:
-        """Give each row one line, and any spare lines to the first titles that need them."""
+    def fit_cursor(
+        self, cursor: Cursor, width: int, height: int, heading: Callable[[int], Row | None] | None = None
+    ) -> None:
+        """Give each row one line, and any spare lines to the first titles that need them.
+
+        `heading` returns the line to show above the row at an index, if any.
+        """
         spare = height - len(cursor.keys)
-        if spare <= 0:
+        if spare <= 0 and not heading:
             cursor.resize(height)
             return
-        rows = []
-        for key in cursor.keys:
-            rows.append(wrap_row(self.row(key), width - MARGINS, spare + 1))
-            spare -= len(rows[-1]) - 1
-        cursor.lay_out(height, lambda index: row_lines(index, rows[index]))
+        wrapped: dict[int, Sequence[Row]] = {}
+        if spare > 0:
+            spare -= sum(bool(heading and heading(index)) for index in range(len(cursor.keys)))
+            for index, key in enumerate(cursor.keys):
+                wrapped[index] = wrap_row(self.row(key), width - MARGINS, max(spare, 0) + 1)
+                spare -= len(wrapped[index]) - 1
+        cursor.lay_out(height, lambda i: row_lines(i, wrapped.get(i, [None]), heading(i) if heading else None))
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
