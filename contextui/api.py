@@ -104,8 +104,11 @@ class Memory:
     supersede = _method(notes.supersede)
     supersede_all = _method(notes.supersede_all)
     mark_reviewed = _method(inbox.mark_reviewed)
+    merge_notes = _method(notes.merge)
     dismiss_similar = _method(look_alikes.dismiss_similar)
     prune = _method(notes.prune)
+    tags = _method(records.tags_in_use)
+    rename_tag = _method(records.rename_tag)
     delete = _method(records.delete)
     undelete = _method(records.undelete)
     value = _method(records.note_value)
@@ -175,6 +178,10 @@ class Memory:
     def edit(self, ref: Ref, *, append: str | None = None, **values: Any) -> Item:
         """Set fields, named as on the record. An empty text clears one."""
         return self._run(records.edit, [ref], values, append)[0]
+
+    def edit_all(self, refs: Refs, **values: Any) -> list[Item]:
+        """Set the same fields on several records, in one undo step."""
+        return self._run(records.edit, refs, values)
 
     def comment(self, ref: Ref, text: str) -> Item:
         """Comment on an issue, a thread, a note or a plan, and return the record."""

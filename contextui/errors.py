@@ -52,6 +52,7 @@ ActionName = Literal[
     "similar",
     "supersede",
     "sync",
+    "tags",
     "undelete",
     "undo",
 ]

@@ -2,12 +2,12 @@
 
 from contextui.actions.arguments import Page, Ref, Refs, as_reference, as_references, page
 from contextui.core import affected_notes, drift_review
-from contextui.core.drift_review import Change, Drifted, changes, listing, surviving_files
+from contextui.core.drift_review import Change, Drifted, changes, listing
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.items import Note
 
-__all__ = ["Change", "Drifted", "changes", "listing", "surviving_files"]
+__all__ = ["Change", "Drifted", "changes", "listing"]
 
 
 def list_drifted(

@@ -1,7 +1,7 @@
 """Saving, listing, superseding and pruning notes."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_references
 from contextui.core import cleaning, loading, notes
@@ -81,6 +81,24 @@ def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:
 def supersede_all(space: Workspace, old: Refs, new: Ref | None) -> list[Note]:
     """Mark several notes as replaced by `new`, in one undo step; with None, as current again."""
     return notes.supersede(space, as_references(old), as_optional_reference(new))
+
+
+def merge(space: Workspace, refs: Refs, body: str | None = None, **options: Unpack[NoteOptions]) -> Saved:
+    """Replace notes with one that has all their texts, tags and citations, in one undo step.
+
+    It gets the first key, and the strongest kind, priority and lifetime. `body` and the options override what it gets,
+    and an empty text leaves a field out.
+    """
+    from contextui.core import note_merges
+
+    return note_merges.merge(space, as_references(refs), body, **options)
+
+
+def combined(space: Workspace, old: Sequence[Note]) -> dict[str, Any]:
+    """Return the body and the options that `merge` starts from."""
+    from contextui.core import note_merges
+
+    return note_merges.combined(space, old)
 
 
 def prune(space: Workspace, *, dry_run: bool = False) -> list[Note]:

@@ -10,6 +10,7 @@ from contextui.core.related_records import Relation
 from contextui.core.usage import Value
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
+from contextui.model import filters
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan
 from contextui.text import fold
 
@@ -200,11 +201,9 @@ def tag(
 
     `suggested` also adds each note's suggested tags.
     """
-    from contextui.core import edits, notes, summaries
+    from contextui.core import edits, summaries
 
-    targets = as_references(refs)
-    if filter.strip():
-        targets += notes.listing(space, filter).uids
+    targets = selected(space, refs, filter)
     if suggested:
         return summaries.accept_tags(space, targets, add=add, remove=remove)
     return edits.tag(space, targets, add=add, remove=remove)
@@ -215,6 +214,28 @@ def tags_in_use(space: Workspace) -> dict[str, int]:
     from contextui.store import record_queries
 
     return record_queries.tag_counts(space)
+
+
+def rename_tag(space: Workspace, old: str | Sequence[str], new: str) -> list[Item]:
+    """Rename tags on records of every type, in one undo step. If `new` is in use they merge; if empty, they go."""
+    from contextui.core import edits
+
+    return edits.rename_tag(space, old, new)
+
+
+def selected(space: Workspace, refs: Refs, filter: str) -> list[str]:
+    """Return these references and the uids of the notes that match `filter`, for a write to them all.
+
+    A mistake in the filter is an error here. Taken as text and negated, it would match every note.
+    """
+    targets = as_references(refs)
+    if not filter.strip():
+        return targets
+    from contextui.core import notes
+
+    if mistakes := [*filters.parse(filter).hints, *filters.unknown_fields(filter)]:
+        raise BadInput(f"{mistakes[0]} Nothing was changed.")
+    return targets + notes.listing(space, filter).uids
 
 
 def delete(space: Workspace, refs: Refs) -> list[Item]:

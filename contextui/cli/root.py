@@ -14,7 +14,7 @@ from contextui.cli.parsing import Command, Group
 from contextui.errors import BadInput, ContextuiError
 
 _COMMANDS = {
-    "Notes": {"notes": "save list supersede prune chain dependents", "search": "similar"},
+    "Notes": {"notes": "save list supersede merge prune chain dependents", "search": "similar"},
     "Any record": {"search": "search", "records": "show links edit comment tag tags delete undelete purge"},
     "Work": {"threads": "thread", "plans": "plan", "issues": "issue claim release claims"},
     "Where things stand": {"inbox": "inbox", "briefing": "brief", "status": "status stats"},

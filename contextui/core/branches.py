@@ -10,8 +10,9 @@ from dataclasses import field
 from itertools import takewhile
 from typing import Any
 
-from contextui.core import cleaning, commits, constraints, loading, notes, references, scopes
+from contextui.core import cleaning, commits, constraints, loading, note_keys, notes, references, scopes
 from contextui.core.loading import Listing
+from contextui.core.note_keys import KEYLESS
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Conflict, NextStep, NotFound, StoreError
 from contextui.git import refs
@@ -29,7 +30,6 @@ _STAMPS = ("created_at", "updated_at", "touched_at", "actor", "session", "branch
 _PLACEMENT = ("scope", "based_on", "superseded_by", "settled", scopes.REPLACES, CONFLICTS_WITH)
 _NOT_MERGED = (*_IDENTITY, *_STAMPS, *_PLACEMENT)
 """The fields and links that are left out when two notes are merged."""
-_KEYLESS = {"key": None, "namespace": None}
 _NAMED_IN_DEAD_END = 3
 """How many of an abandoned branch's notes are listed in the note that `abandon` saves."""
 _AUTOMATIC_TIMEOUT = 0.1
@@ -217,12 +217,12 @@ def _move_to_project(space: Workspace, action: Transaction, note: StoredNote, *,
     if may_replace:
         for old in StoredNote.among(constraints.pointing_to(space.store, "uid", *note.replaces)):
             if not old.superseded_by:
-                action.update(old.uid, {"superseded_by": note.uid})
+                action.update(old.uid, note_keys.superseding(old, note.changed(change)))
     other, base = _counterpart(space, note)
     is_conflict = False
     if other and not other.superseded_by and not may_replace:
         is_conflict = any(note.fields.get(name) != other.fields.get(name) for name in MERGED_TEXTS)
-        change |= {**_KEYLESS, f"{CONFLICTS_WITH}:{other.uid}": is_conflict or None}
+        change |= {**KEYLESS, f"{CONFLICTS_WITH}:{other.uid}": is_conflict or None}
         if not is_conflict:
             change["superseded_by"] = other.uid
     elif other:
@@ -245,8 +245,8 @@ def _merge_notes(
     if has_conflict and not other.superseded_by:
         # Both notes get the changes that did merge, so that none is lost whichever note is kept.
         action.update(other.uid, _without_text(merged, other))
-        return {**_without_text(merged, note), **_KEYLESS, f"{CONFLICTS_WITH}:{other.uid}": True}, True
-    action.update(other.uid, {**_KEYLESS, "superseded_by": other.superseded_by or note.uid})
+        return {**_without_text(merged, note), **KEYLESS, f"{CONFLICTS_WITH}:{other.uid}": True}, True
+    action.update(other.uid, {**KEYLESS, "superseded_by": other.superseded_by or note.uid})
     return {**merged, "touched_at": max(note.touched_at, other.touched_at)}, False
 
 
@@ -255,21 +255,12 @@ def _counterpart(space: Workspace, note: StoredNote) -> tuple[StoredNote | None,
     other = constraints.key_rival(space.store, note.changed({"scope": None}))
     if note.based_on and isinstance(original := records.get(space.store, note.based_on[0]), StoredNote):
         base = fields_at(replay.histories(space.store, [original.uid])[original.uid], note.based_on[1])
-        was_renamed = not other and all(note.fields.get(name) == base.get(name) for name in _KEYLESS)
+        was_renamed = not other and all(note.fields.get(name) == base.get(name) for name in KEYLESS)
         if was_renamed and original.live and not original.superseded_by:
             other = original
-        if other and other.uid in _successors(space, original):
+        if other and other.uid in note_keys.successors(space, original):
             return other, base
     return other, {"kind": "note", "priority": NORMAL}
-
-
-def _successors(space: Workspace, note: StoredRecord | None) -> set[str]:
-    """Return the uids of a note, of the note that superseded it, and so on to the end of the chain."""
-    found = set()
-    while isinstance(note, StoredNote) and note.uid not in found:
-        found.add(note.uid)
-        note = records.get(space.store, note.superseded_by) if note.superseded_by else None
-    return found
 
 
 def _content(note: StoredNote) -> Fields:
@@ -278,7 +269,7 @@ def _content(note: StoredNote) -> Fields:
 
 def _without_text(merged: Fields, side: StoredNote) -> Fields:
     """Return the merged fields without the body, key and citations that the note `side` keeps in a conflict."""
-    kept = {"body", *_KEYLESS, *(f"cites:{target}" for target in side.cites)}
+    kept = {"body", *KEYLESS, *(f"cites:{target}" for target in side.cites)}
     return {name: value for name, value in merged.items() if name not in kept}
 
 

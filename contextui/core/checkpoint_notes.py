@@ -17,6 +17,7 @@ from contextui.core import (
     scopes,
 )
 from contextui.core.differences import FieldChange, RecordChange, difference
+from contextui.core.note_keys import KEYLESS
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
@@ -83,7 +84,6 @@ def _newer_notes(space: Workspace, checkpoint: StoredCheckpoint, narrowed_by: st
 _NOT_RESTORED = ("updated_at", "touched_at", "superseded_by", "deleted_at", "gone")
 _STAMPS = ("actor", "session", "branch", "commit")
 """Fields that are restored, but whose difference alone is no reason to restore a note."""
-_KEYLESS: Fields = {"key": None, "namespace": None}
 
 
 @dataclass(frozen=True)
@@ -173,6 +173,8 @@ def _restoring_steps(space: Workspace, chosen: list[StoredNote]) -> list[_Step]:
     for then in _in_present_scopes(space, chosen):
         note = present[then.uid]
         wanted = {name: then.fields.get(name) for name in {*then.fields, *note.fields} if name not in _NOT_RESTORED}
+        if note.superseded_by and not note.key:  # Its key has passed to its successor.
+            wanted |= KEYLESS
         differs = any(note.fields.get(name) != value for name, value in wanted.items() if name not in _STAMPS)
         if differs or not note.live or note.uid in expired:
             step = _step(space, note, wanted | {"deleted_at": None, "gone": None, "touched_at": moment - len(steps)})
@@ -202,7 +204,7 @@ def _in_present_scopes(space: Workspace, chosen: list[StoredNote]) -> Iterator[S
         if note.key:
             slot = (fold(note.key), change.get("scope", note.scope), note.namespace)
             if slot in taken:
-                change |= _KEYLESS
+                change |= KEYLESS
             taken.add(slot)
         yield note.changed(change)
 
@@ -242,7 +244,7 @@ def _side_effects(space: Workspace, steps: list[_Step], chosen: list[StoredNote]
     for rival in _key_rivals(space, steps).values():
         if rival.uid not in touched:
             warnings.append(f"The newer note {mention(rival)} stays, but gives its key back.")
-            changes.setdefault(rival.uid, {}).update(_KEYLESS)
+            changes.setdefault(rival.uid, {}).update(KEYLESS)
     others = StoredNote.among(records.where(space.store, "uid", *changes.keys() - touched))
     return [_step(space, note, changes[note.uid]) for note in others]
 

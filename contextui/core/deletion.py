@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from contextui.core import claims, constraints, issues, loading, notes, references
+from contextui.core import claims, constraints, issues, loading, note_keys, notes, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Item, Note
-from contextui.model.records import Fields, StoredIssue, StoredRecord
+from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.store import merge, records, replay
 from contextui.store.journal import Transaction
@@ -56,9 +56,11 @@ def soft_delete(space: Workspace, action: Transaction, uids: Sequence[str]) -> N
     deleted = action.update_all({uid: {"deleted_at": action.now} for uid in uids})
     current_again = 0
     for old in constraints.pointing_to(space.store, "superseded_by", *(state.uid for state in deleted)):
-        successor = nearest_live(space, old, "superseded_by")
-        action.update(old.uid, {"superseded_by": successor})
-        current_again += successor is None
+        if successor := nearest_live(space, old, "superseded_by"):
+            action.update(old.uid, {"superseded_by": successor})
+        else:
+            note_keys.reinstate(space, action, StoredNote.of(old))
+            current_again += 1
     deleted_issues = {issue.uid: issue for issue in StoredIssue.among(deleted)}
     for uid in deleted_issues:
         claims.end(space, uid, force=True)
@@ -96,6 +98,8 @@ def pointers_to_restore(space: Workspace, deleted: Sequence[StoredRecord]) -> di
             for pointer in DETACHED_POINTERS:
                 if unmoved and pointer in entry.fields and before.get(pointer) in histories:
                     changes.setdefault(state.uid, {"position": before.get("position")})[pointer] = before[pointer]
+            if state.uid in changes and entry.fields.get("key") and state.fields.get("key") == after["key"]:
+                changes[state.uid] |= note_keys.KEYLESS  # The deletion gave it back the key of its successor.
     return changes
 
 

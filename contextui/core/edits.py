@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from contextui.clock import expiry
-from contextui.core import citations, cleaning, constraints, history, issues, loading, notes, references
+from contextui.clock import NEVER, expiry
+from contextui.core import citations, cleaning, constraints, history, issues, loading, note_keys, references
 from contextui.core.differences import field_label
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, stamps
-from contextui.errors import Action, BadInput, NextStep, Option, StaleEdit
+from contextui.errors import Action, BadInput, NextStep, NotFound, Option, StaleEdit
 from contextui.model.items import Item
 from contextui.model.records import EDITABLE, Fields, StoredNote, StoredRecord, merged
-from contextui.store import conditions, merge, replay
+from contextui.store import conditions, merge, record_queries, replay
 from contextui.store.journal import Transaction
+from contextui.text import counted, did_you_mean, fold, quoted
 
 Cited = Mapping[str, citations.Reading]
 """The code that each edited note will cite, by the uid of the note."""
@@ -44,7 +45,7 @@ def edit(
             _refuse_if_changed_since(space, state, based_on.version, change)
         if line and change[name := _main_text(state)] == merge.with_line(state.fields.get(name), line):
             action.append(state.uid, name, line)
-        _apply(space, action, state, change)
+        _apply(space, action, [(state, change)])
     return loading.load(space, Item, state.uid)
 
 
@@ -55,8 +56,7 @@ def edit_all(
     cited = read_cited(space, targets, values) if cited is None else cited
     with space.action("edit") as action:
         states = references.resolve_all(space, targets)
-        for state in states:
-            _apply(space, action, state, _change(space, state, values, None, cited))
+        _apply(space, action, [(state, _change(space, state, values, None, cited)) for state in states])
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
@@ -86,6 +86,27 @@ def tag(space: Workspace, targets: Sequence[str], *, add: Sequence[str] = (), re
     return loading.load_all(space, Item, (state.uid for state in states))
 
 
+def rename_tag(space: Workspace, old: Sequence[str], new: str) -> list[Item]:
+    """Replace tags with the tag `new` on every undeleted record, or remove them if `new` is empty."""
+    names, wanted = cleaning.tags(space, old), cleaning.tags(space, new)
+    if not names or len(wanted) > 1 or (new and not wanted):
+        raise BadInput("Name the tag to rename, and one tag as its new name.")
+    with space.action("tag") as action:
+        in_use = {fold(name): name for name in record_queries.tag_counts(space)}
+        for name in names:
+            if fold(name) not in in_use:
+                hint = did_you_mean(name, in_use.values())
+                raise NotFound(
+                    f"No record has the tag {quoted(name)}.{hint}", NextStep("{} lists the tags.", Action("tags"))
+                )
+        change: Fields = {f"tag:{fold(name)}": None for name in names}
+        for name in wanted:  # An existing tag keeps its letter case, unless that is what is being changed.
+            change[f"tag:{fold(name)}"] = name if f"tag:{fold(name)}" in change else in_use.get(fold(name), name)
+        uids = record_queries.tagged(space, [fold(name) for name in names])
+        action.update_all({uid: dict(change) for uid in uids})
+    return loading.load_all(space, Item, uids)
+
+
 def revert(space: Workspace, reference: str, operation: str) -> Item:
     """Give a record the text, tags and settings that it had right after an operation in its history."""
     with space.action("revert") as action:
@@ -101,7 +122,7 @@ def revert(space: Workspace, reference: str, operation: str) -> Item:
         change = {name: then.fields.get(name) for name in names if then.fields.get(name) != state.fields.get(name)}
         change |= cleaning.with_tags(state, then.tags.values())
         change["named_code"] = then.fields.get("named_code")
-        _apply(space, action, state, change | citations.replacing(state, then.members("cites")))
+        _apply(space, action, [(state, change | citations.replacing(state, then.members("cites")))])
     return loading.load(space, Item, state.uid)
 
 
@@ -157,33 +178,42 @@ def _refuse_if_changed_since(space: Workspace, state: StoredRecord, version: str
             )
 
 
-def _apply(space: Workspace, action: Transaction, state: StoredRecord, change: Fields) -> None:
-    """Write a change, together with the fields and notices that follow from it."""
+def _apply(space: Workspace, action: Transaction, changes: Sequence[tuple[StoredRecord, Fields]]) -> None:
+    """Write changes, together with the fields that follow from them, and say when notes will now expire."""
+    expiring: list[tuple[int, str]] = []
+    for state, change in changes:
+        if lifetime := _new_lifetime(space, state, change):
+            # Without a restart, an old note would expire as soon as it was unpinned or given a lifetime.
+            change["touched_at"] = action.now
+            expiring.append((lifetime, mention(state)))
+        constraints.check(space.store, action.update(state.uid, _with_effects(space, action, state, change)))
+    if expiring:
+        lifetime, first = min(expiring)
+        subject = f"{counted(len(expiring), 'note')} will expire, the first" if expiring[1:] else f"{first} expires"
+        space.notices.add(f"{subject} {expiry(action.now + lifetime, action.now)}.")
+
+
+def _with_effects(space: Workspace, action: Transaction, state: StoredRecord, change: Fields) -> Fields:
+    """Return a change together with the fields that follow from it."""
     if state.record == "note":
-        change["namespace"] = notes.namespace_after(space, state, change)
+        change["namespace"] = note_keys.namespace_after(space, state, change)
         if _alters(state, change, "body"):
             change |= stamps(action) | {"session": action.origin.session or state.session}
-        if _alters(state, change, "ttl", "kind", "pinned"):
-            change |= _lifetime_from_now(space, action, state, change)
     if state.record == "plan" and _alters(state, change, "body"):
         space.notices.add("A plan's steps are issues: changing the list in its text does not change them.")
     if state.record == "thread" and _alters(state, change, "title", "kind", "answer"):
         change["touched_at"] = action.now
     if state.record == "issue" and "status" in change:
         change = issues.status_change(space, action, state, change["status"]) | change
-    constraints.check(space.store, action.update(state.uid, change))
+    return change
 
 
 def _alters(state: StoredRecord, change: Fields, *names: str) -> bool:
     return any(name in change and change[name] != state.fields.get(name) for name in names)
 
 
-def _lifetime_from_now(space: Workspace, action: Transaction, note: StoredRecord, change: Fields) -> Fields:
-    """Return the change that restarts a note's lifetime, and add a notice of when the note will expire.
-
-    Without this, an old note would expire as soon as it was unpinned or given a lifetime.
-    """
-    if not (lifetime := conditions.lifetime(merged(note.fields, change), conditions.lifetimes(space))):
-        return {}
-    space.notices.add(f"{mention(note)} expires {expiry(action.now + lifetime, action.now)}.")
-    return {"touched_at": action.now}
+def _new_lifetime(space: Workspace, state: StoredRecord, change: Fields) -> int:
+    """Return the lifetime that starts with a change to a note, or `NEVER` if none does."""
+    if state.record != "note" or not _alters(state, change, "ttl", "kind", "pinned"):
+        return NEVER
+    return conditions.lifetime(merged(state.fields, change), conditions.lifetimes(space))

@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import citations, cleaning, constraints, filters, loading, references, scopes
+from contextui.core import citations, cleaning, constraints, filters, loading, note_keys, references, scopes
 from contextui.core.loading import Listing
 from contextui.core.references import mention
 from contextui.core.scopes import Namespace
@@ -20,21 +20,18 @@ from contextui.core.workspace import Workspace, create, stamps
 from contextui.errors import Action, BadInput, ContextuiError, Message, NextStep
 from contextui.model.filters import Query
 from contextui.model.items import SPREAD, Frozen, Note, NoteOptions
-from contextui.model.records import EXTRA_NOTE_TEXTS, Fields, StoredNote, StoredRecord
+from contextui.model.records import EXTRA_NOTE_TEXTS, Fields, StoredNote
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
 from contextui.store import conditions, note_queries, records
 from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
-_KEYED_BY_BRANCH = ("progress", "scratch")
-"""The kinds of note for which each git branch has its own set of keys."""
 _NOT_COPIED = ("handle", "created_at", "updated_at", "external_id", "superseded_by")
 _REPEATABLE = ("progress", "trace")
 """Kinds whose text can be saved again as a new note, on another day or at another commit."""
 _THROWAWAY = ("trace", "scratch")
 """Kinds that become ordinary notes if their text is saved again without a kind."""
 _KIND_RANKS = {"trace": 0, "scratch": 1, "error": 2, "reminder": 2, "progress": 2, "note": 3, "decision": 5}
-"""When a note's text is saved again with another kind, the note keeps whichever kind ranks higher."""
 _OTHER_KINDS_RANK = 4
 _CODE = re.compile(r"`[^`]+`|(?<!\S)--?[A-Za-z]+")
 
@@ -49,6 +46,8 @@ class Draft(NamedTuple):
     caused_by: str | None
     supersedes: list[str]
     namespace: Namespace | None = None
+    is_merge: bool = False
+    """Whether its values already have all that it is to take from the notes that it supersedes."""
 
 
 class Saved(Frozen):
@@ -130,13 +129,11 @@ def supersede(space: Workspace, old: Sequence[str], new: str | None) -> list[Not
         replaced = StoredNote.among(references.resolve_all(space, old, "note"))
         if new is None:
             for note in replaced:
-                action.update(note.uid, {"superseded_by": None})
-                for successor in records.linking_to(space.store, scopes.REPLACES, note.uid):
-                    action.update(successor.uid, {f"{scopes.REPLACES}:{note.uid}": None})
+                note_keys.reinstate(space, action, note)
         else:
             successor = StoredNote.of(references.resolve(space, new, "note"))
             is_on_branch = any(owner.record == "branch" for owner in scopes.owners(space, [successor]).values())
-            _replace(space, action, replaced, successor, is_on_branch)
+            _replace(space, action, replaced, successor, is_on_branch, inherited=("key", "pinned"))
     return loading.load_all(space, Note, (note.uid for note in replaced))
 
 
@@ -145,13 +142,9 @@ def prunable(space: Workspace) -> Listing[Note]:
     return Listing(space, Note, note_queries.expired_notes(space))
 
 
-def namespace_after(space: Workspace, note: StoredRecord | None, change: Fields) -> str | None:
-    """Return the namespace that a note has after a change. Only a new key or kind can alter it."""
-    before = note.fields if note else {}
-    after = before | change
-    if note and all(after.get(name) == before.get(name) for name in ("key", "kind")):
-        return before.get("namespace")
-    return references.branch_namespace(space) if after.get("key") and after.get("kind") in _KEYED_BY_BRANCH else None
+def kind_rank(kind: str) -> int:
+    """Return how strong a kind is. A note that stands for several has the strongest of their kinds."""
+    return _KIND_RANKS.get(kind, _OTHER_KINDS_RANK)
 
 
 def note_to_update(space: Workspace, notes: list[StoredNote], scope: str | None) -> StoredNote | None:
@@ -174,16 +167,20 @@ def _write(
     Notices are added only if it is saved `alone`, not in a batch.
     """
     is_on_branch = scope is not None and one.scope != "session"
-    with_key = _notes_with_key(space, one.fields, one.namespace)
-    old, is_copy = _existing_note(space, action, one.fields, with_key, scope, is_on_branch)
-    change = _change(space, one, old) | {"touched_at": moment}
     replaced = StoredNote.among(references.resolve_all(space, one.supersedes, "note"))
+    # A key follows its note's successor, so a save that is made twice names its own note the second time.
+    outdated = {note.uid for note in replaced if one.is_merge or note.body != one.fields["body"]}
+    with_key = [note for note in _notes_with_key(space, one.fields, one.namespace) if note.uid not in outdated]
+    old, is_copy = _existing_note(space, action, one.fields, with_key, scope, is_on_branch)
+    old = None if old and old.uid in outdated else old
+    change = _change(space, one, old) | {"touched_at": moment}
     if old:
         note = StoredNote.of(action.update(old.uid, {**stamps(action), **change, "superseded_by": None}))
         constraints.check(space.store, note)
     else:
         note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change})
-    _replace(space, action, replaced, note, is_on_branch)
+    inherited = () if one.is_merge else {"key", "pinned"} - one.fields.keys()
+    _replace(space, action, [other for other in replaced if other.uid != note.uid], note, is_on_branch, inherited)
     if alone:
         if old and not is_copy:
             _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
@@ -191,13 +188,31 @@ def _write(
     return note, old is None or is_copy
 
 
-def _replace(space: Workspace, action: Transaction, old: list[StoredNote], new: StoredNote, is_on_branch: bool) -> None:
-    """Supersede the `old` notes. A note on a context branch replaces outside notes only there, until the merge."""
-    for note in old:
-        if is_on_branch and new.scope != note.scope:
-            action.update(new.uid, {f"{scopes.REPLACES}:{note.uid}": True})
-        else:
-            constraints.check(space.store, action.update(note.uid, {"superseded_by": new.uid}))
+def _replace(
+    space: Workspace,
+    action: Transaction,
+    old: list[StoredNote],
+    new: StoredNote,
+    is_on_branch: bool,
+    inherited: Collection[str],
+) -> None:
+    """Supersede the `old` notes. `inherited` says whether the successor takes their `key`, and whether it is `pinned`.
+
+    A note on a context branch replaces outside notes only there, until the merge.
+    """
+    outside = {note.uid for note in old if is_on_branch and new.scope != note.scope}
+    if is_on_branch and old:
+        # It also takes the place of the old notes towards the project's, for the merge.
+        links = {f"{scopes.REPLACES}:{uid}": True for uid in outside.union(*(note.replaces for note in old))}
+        base = next((note.based_on for note in (new, *old) if note.based_on), None)
+        new = StoredNote.of(action.update(new.uid, {**links, "based_on": base}))
+    if "key" in inherited:
+        new = note_keys.inherit(space, action, old, new)
+    if "pinned" in inherited and not new.pinned and any(note.pinned for note in old):
+        action.update(new.uid, {"pinned": True})
+        space.notices.add(f"{new.handle} is pinned, since it replaces a pinned note.")
+    changes = {note.uid: note_keys.superseding(note, new) for note in old if note.uid not in outside}
+    constraints.check(space.store, *action.update_all(changes))
 
 
 def _existing_note(
@@ -229,7 +244,7 @@ def _change(space: Workspace, one: Draft, old: StoredNote | None) -> Fields:
         change["caused_by"] = references.resolve(space, one.caused_by, "note", anywhere=True).uid
     if one.namespace and not old:
         return {"kind": one.namespace.kinds[0], **change, "namespace": one.namespace.name}
-    return change | {"namespace": namespace_after(space, old, change)}
+    return change | {"namespace": note_keys.namespace_after(space, old, change)}
 
 
 def _copy_to_branch(space: Workspace, action: Transaction, note: StoredNote, branch: str | None) -> StoredNote:
@@ -283,7 +298,7 @@ def _repeated(space: Workspace, note: StoredNote, given: Fields) -> Fields:
         given = {"kind": "note", **given}
     kind, priority = given.get("kind", note.kind), given.get("priority", note.priority)
     change = {name: value for name, value in given.items() if value is not None and name not in ("body", "ttl")}
-    change["kind"] = max(note.kind, kind, key=lambda one: _KIND_RANKS.get(one, _OTHER_KINDS_RANK))
+    change["kind"] = max(note.kind, kind, key=kind_rank)
     change["priority"] = min(note.priority, priority)
     change |= _combined_texts(note, change)
     if "metadata" in change:

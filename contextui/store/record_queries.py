@@ -87,6 +87,13 @@ def tag_counts(view: View) -> dict[str, int]:
     return dict(view.store.run(query.group_by(Link.target).order_by(SQL("2 DESC"), Link.target)))
 
 
+def tagged(view: View, tags: Collection[str]) -> list[str]:
+    """Return the uids of the project's undeleted records, of any type, that have one of these folded tags."""
+    sources = Link.select(Link.source).where(Link.kind == "tag", Link.target.in_(each(tags)))
+    query = Record.select(Record.uid).where(Record.project == view.project, Record.deleted_at.is_null())
+    return view.store.column(query.where(Record.uid.in_(sources)))
+
+
 def thread_states(view: View, uids: Collection[str]) -> dict[str, str]:
     """Return the `conditions.thread_state` of these threads, by uid."""
     query = Record.select(Record.uid, conditions.thread_state(view)).where(Record.uid.in_(each(uids)))

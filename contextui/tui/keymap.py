@@ -79,6 +79,7 @@ _TABLE = {
         ("statistics", "%", "Show the statistics"),
         ("filter", "/", "Filter this pane, or search the text being read"),
         ("zoom", "z", "Zoom this pane"),
+        ("tags", "ctrl+t", "List, rename and merge tags"),
         ("theme", "T", "Choose a theme"),
     ],
     "go": [
@@ -108,7 +109,7 @@ _TABLE = {
     ],
     "record": [
         ("new", "n", "New in this pane"),
-        ("edit", "e", "Edit"),
+        ("edit", "e", "Edit it, or set fields of the marked"),
         ("editor", "E", "Edit in your editor"),
         ("tag", "t", "Tag"),
         ("done", "x", "Close or reopen"),
@@ -126,7 +127,7 @@ _TABLE = {
         ("pin", "p", "Pin or unpin"),
         ("accept_tags", "#", "Accept the suggested tags"),
         ("confirm", "C", "Confirm that it is still true of the code"),
-        ("supersede", "X", "Supersede with a new note"),
+        ("supersede", "X", "Replace with a new note, or merge the marked into one"),
         ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
         ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),
         ("prune", "", "Delete the expired notes"),
@@ -197,7 +198,7 @@ _ACTIVE_TOGETHER = [
     ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
-_YIELDING = ("sort", "defer", "table", "group", "fold_all", "unfold_all")
+_YIELDING = ("tags", "sort", "defer", "table", "group", "fold_all", "unfold_all")
 """The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")

@@ -394,6 +394,11 @@ class MainScreen(Page):
 
         menus.pick_claim(self.app)
 
+    def do_tags(self) -> None:
+        from contextui.tui.dialogs import menus
+
+        menus.pick_tag(self.app)
+
     def do_theme(self) -> None:
         from contextui.tui.dialogs import menus
 

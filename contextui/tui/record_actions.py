@@ -108,7 +108,15 @@ class RecordActions:
     def do_edit(self) -> None:
         from contextui.tui.dialogs import record_forms
 
-        self.app.push_screen(record_forms.edit(self.current()))
+        items = self.targets()
+        form = (
+            record_forms.edit(items[0])
+            if len(items) == 1
+            else record_forms.edit_all(items, self._unmark, self._warning())
+        )
+        if form is None:
+            raise Unavailable("The marked records have no field in common to set. Mark one type at a time.")
+        self.app.push_screen(form)
 
     def do_editor(self) -> None:
         from contextui.tui.dialogs import record_forms
@@ -196,7 +204,11 @@ class RecordActions:
             self._show_new(note)
 
         old = [item for item in self._suited("supersede")[0] if isinstance(item, Note)]
-        self.app.push_screen(record_forms.new_note(self.app.space, show_successor, supersedes=old))
+        if any(note.deleted or note.superseded_by for note in old):
+            raise Unavailable(
+                "A deleted or superseded note cannot be replaced. {follow} goes to its successor, if any."
+            )
+        self.app.push_screen(record_forms.replace(self.app.space, old, show_successor))
 
     def do_archive(self) -> None:
         self.apply(threads.archive, action="archive")

@@ -185,7 +185,8 @@ async def test_pinning_superseding_and_undeleting(memory):
     async with running(memory) as ui:
         await ui.press("p", "!", "up", "enter")
         assert (stored(memory, "old").pinned, stored(memory, "old").priority) == (True, "high")
-        await ui.type("XCache in Postgres", "ctrl+s")
+        await ui.press("X", "ctrl+u")
+        await ui.type("Cache in Postgres", "ctrl+s")
         assert [(note.title, note.kind) for note in memory.notes()] == [("Cache in Postgres", "decision")]
         await ui.type("d/is:deleted", "enter", "d")
     assert not stored(memory, "Cache in Postgres").deleted

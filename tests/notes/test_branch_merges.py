@@ -98,7 +98,7 @@ def test_a_key_made_on_both_sides_with_one_text_keeps_both_sides_fields(memory, 
     ("meanwhile", "key", "others"),
     [
         (lambda memory: memory.delete("cache"), "cache", []),
-        (lambda memory: memory.save("Successor", supersedes=["cache"]), "cache", ["Successor"]),
+        (lambda memory: memory.save("Successor", key="other", supersedes=["cache"]), "cache", ["Successor"]),
         (lambda memory: memory.edit("cache", key="caching"), "caching", []),
     ],
 )
@@ -107,6 +107,13 @@ def test_the_branchs_save_survives_what_became_of_the_projects_note(memory, side
     meanwhile(memory)
     assert side.merge_branch().conflicts == []
     assert keyed(memory, key).body == "Redis" and listed(memory) == ["Redis", *others]
+
+
+def test_a_key_rewritten_on_the_branch_conflicts_with_the_successor_that_took_it(memory, side):
+    side.save("Redis", key="cache")
+    memory.save("Successor", supersedes=["cache"])
+    assert len(side.merge_branch().conflicts) == 1
+    assert keyed(memory, "cache").body == "Successor" and sorted(listed(memory)) == ["Redis", "Successor"]
 
 
 def test_two_branches_from_one_version_both_merge(memory, side):

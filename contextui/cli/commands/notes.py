@@ -111,6 +111,22 @@ def supersede(call: Call, first: str, rest: tuple[str, ...], clear: bool) -> Non
 
 
 @command()
+@options.refs(NOTE)
+@options.fields("note")
+@click.option("--tag", "tags", type=options.TAG, multiple=True, help="Replace the tags. Repeatable.")
+def merge(call: Call, refs: tuple[str, ...], **values: Any) -> None:
+    """Replace notes with one that holds them all.
+
+    The new note has all their texts, reasons, dead ends, tags and citations, the first key, and the strongest kind,
+    priority and lifetime. Options override these, and an empty text leaves a field out.
+
+    $ contextui merge webhook-retry fixed-delay --body "Retry webhooks five times, backing off"
+    """
+    saved = notes.merge(call.space, refs, **options.given(values))
+    call.reply(saved, [*rows.changed(call, "Merged into", [saved.note]), *saved.expiry])
+
+
+@command()
 @click.option("--dry-run", is_flag=True, help="Only list what would be deleted.")
 def prune(call: Call, dry_run: bool) -> None:
     """Delete the expired notes. This can be undone.

@@ -1,6 +1,6 @@
 """Commands for records of any type: showing, editing, tagging and deleting them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
@@ -14,12 +14,14 @@ from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
 from contextui.errors import BadInput, ContextuiError
 from contextui.model import documents, vocabulary
+from contextui.model.items import Item
 from contextui.text import quoted
 
 _KINDS = (*vocabulary.NOTE_KINDS, *vocabulary.THREAD_KINDS)
 _STATUSES = (*vocabulary.ISSUE_STATUSES, *vocabulary.PLAN_STATUSES)
 _SHARED_FIELDS = ("body", "title", "priority", "status", "kind", "metadata")
 _DELETED = options.Value("ref", "deleted", *vocabulary.RECORDS, "session")
+_filter = click.option("--filter", type=options.FILTER, default="", help="Also every note that matches this filter.")
 
 
 @command()
@@ -45,7 +47,8 @@ def links(call: Call, ref: str) -> None:
 
 
 @command()
-@options.refs(RECORD)
+@options.refs(RECORD, required=False)
+@_filter
 @click.option("--append", type=TEXT, help="Append a line to the main text. Safe with concurrent writers.")
 @click.option("--body", type=TEXT, help="The text of a note or a plan.")
 @click.option("--title", "--name", "title", type=TEXT, help="The title, or a checkpoint's name.")
@@ -56,7 +59,7 @@ def links(call: Call, ref: str) -> None:
 @click.option("--metadata", type=options.JSON, help="Note or issue: your own data, as a JSON object.")
 @click.option("--file", "files", type=options.CITATION, multiple=True, help="Note: replace its citations. Repeatable.")
 @options.fields("note", "issue", "plan", "thread", without=_SHARED_FIELDS)
-def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -> None:
+def edit(call: Call, refs: tuple[str, ...], filter: str, append: str | None, **values: Any) -> None:
     """Change the fields of records, or open one in your editor.
 
     An empty text clears a field. With no option, the record opens in $VISUAL or $EDITOR if there is a terminal.
@@ -66,10 +69,23 @@ def edit(call: Call, refs: tuple[str, ...], append: str | None, **values: Any) -
     given = options.given(values)
     if "files" in given:
         given["files"] = [path for path in given["files"] if path]
-    if call.interactive and len(refs) == 1 and not given and append is None:
+    if call.interactive and len(refs) == 1 and not filter and not given and append is None:
         _edit_in_editor(call, refs[0])
     else:
-        rows.reply_all_changed(call, "Edited", records.edit(call.space, refs, given, append), refs)
+        _change_all(call, "Edited", refs, filter, lambda targets: records.edit(call.space, targets, given, append))
+
+
+def _change_all(
+    call: Call, verb: str, refs: Sequence[str], filter: str, change: Callable[[list[str]], list[Item]]
+) -> None:
+    """Change the named records and the notes that match a filter, and print them."""
+    if not refs and not filter.strip():
+        raise BadInput("Name at least one record, or select notes with --filter.")
+    if not (targets := records.selected(call.space, refs, filter)):
+        call.notice("No note matches that filter.")
+    items = change(targets) if targets else []
+    verb = verb if call.space.last_operation else "Unchanged:"
+    call.reply_each(items, rows.changed(call, verb, items), single=len(refs) == 1 and not filter)
 
 
 def _edit_in_editor(call: Call, ref: str) -> None:
@@ -98,7 +114,7 @@ def comment(call: Call, ref: str, text: str) -> None:
 
 @command()
 @options.refs(RECORD, required=False)
-@click.option("--filter", type=options.FILTER, default="", help="Also change every note that matches this filter.")
+@_filter
 @click.option("--add", type=TAG, multiple=True, help="A tag to add. Repeatable.")
 @click.option("--remove", type=TAG, multiple=True, help="A tag to remove. Repeatable.")
 @click.option("--suggested", is_flag=True, help="Add each note's suggested tags, except those given to --remove.")
@@ -107,21 +123,29 @@ def tag(call: Call, refs: tuple[str, ...], filter: str, **changes: Any) -> None:
 
     $ contextui tag --filter file:shop/hooks.py --add stripe
     """
-    if not refs and not filter.strip():
-        raise BadInput("Name the records to tag, or select notes with --filter.")
-    items = records.tag(call.space, refs, filter=filter, **changes)
-    if not items:
-        call.notice("No note matches that filter.")
-    call.reply_each(items, rows.changed(call, "Tagged", items), single=len(refs) == 1 and not filter)
+    _change_all(call, "Tagged", refs, filter, lambda targets: records.tag(call.space, targets, **changes))
 
 
 @command()
+@click.option("--rename", type=TAG, multiple=True, help="A tag to rename on every record. Repeatable.")
+@click.option("--to", type=TAG, help="The new name. If that tag is in use, they merge.")
+@click.option("--remove", type=TAG, multiple=True, help="A tag to remove from every record. Repeatable.")
 @options.paged
-def tags(call: Call) -> None:
-    """List the tags in use, most common first.
+def tags(call: Call, rename: tuple[str, ...], to: str | None, remove: tuple[str, ...]) -> None:
+    """List the tags in use, or rename, merge or remove them.
+
+    The most common come first. A change applies to records of every type, and is one undo step.
 
     $ contextui tags --limit 10
     """
+    if bool(rename) != bool(to) or (rename and remove):
+        raise BadInput("Give either --rename OLD with --to NEW, or --remove TAG.")
+    if rename or remove:
+        items = records.rename_tag(call.space, rename or remove, to or "")
+        call.reply_each(
+            items, rows.changed(call, "Retagged" if call.space.last_operation else "Unchanged:", items), single=False
+        )
+        return
     counts = [{"tag": name, "count": count} for name, count in records.tags_in_use(call.space).items()]
     call.reply_list(counts, _tag_rows, "No tags yet. `contextui tag REF --add TAG` adds one.")
 
@@ -132,13 +156,14 @@ def _tag_rows(call: Call, counts: Sequence[dict[str, Any]]) -> Iterable[Line]:
 
 
 @command()
-@options.refs(RECORD)
-def delete(call: Call, refs: tuple[str, ...]) -> None:
+@options.refs(RECORD, required=False)
+@_filter
+def delete(call: Call, refs: tuple[str, ...], filter: str) -> None:
     """Delete records. This can be undone.
 
     $ contextui delete fixed-delay
     """
-    rows.reply_all_changed(call, "Deleted", records.delete(call.space, refs), refs)
+    _change_all(call, "Deleted", refs, filter, lambda targets: records.delete(call.space, targets))
 
 
 @command()

@@ -78,7 +78,7 @@ def _update(
         return markdown.changed("Superseded" if superseded_by else "Reinstated", replaced)
     if not (values or append) and (add_tags or remove_tags or add_suggested_tags):
         tagged = records.tag(space, ids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
-        return markdown.changed("Tagged", tagged)
+        return markdown.changed("Tagged" if space.last_operation else "Unchanged:", tagged)
     edited = records.edit(
         space, ids, values, append, add_tags=add_tags, remove_tags=remove_tags, add_suggested_tags=add_suggested_tags
     )
@@ -92,6 +92,10 @@ def _confirm(space: Workspace, ids: list[str]) -> str:
 
 def _resolve(space: Workspace, ids: list[str], body: str | None = None) -> str:
     return markdown.changed("Settled", branches.resolve_all(space, ids, text=body))
+
+
+def _merge(space: Workspace, ids: list[str], body: str | None = None) -> str:
+    return markdown.changed("Merged into", [notes.merge(space, ids, body).note])
 
 
 def _dismiss(space: Workspace, ids: list[str]) -> str:
@@ -113,7 +117,14 @@ def undo(space: Workspace, redo: bool = False) -> str:
 
 
 _EDIT_ACTIONS = Actions(
-    "update", update=_update, delete=_delete, undelete=_undelete, confirm=_confirm, resolve=_resolve, dismiss=_dismiss
+    "update",
+    update=_update,
+    delete=_delete,
+    undelete=_undelete,
+    confirm=_confirm,
+    resolve=_resolve,
+    dismiss=_dismiss,
+    merge=_merge,
 )
 
 EDIT = Tool(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Container, Horizontal, Vertical
 
 from contextui import errors
 from contextui.actions import records
@@ -14,31 +14,41 @@ from contextui.text import visible, visible_line
 from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.dialogs import palette
 from contextui.tui.dialogs.picker import Dialog, confirm
-from contextui.tui.text import Cell, restore_controls, title
+from contextui.tui.text import REST, Cell, restore_controls, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
-from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, TextInput, split_tags
+from contextui.tui.widgets.fields import Choice, Field, LineInput, TagInput, TextInput, added_and_removed, split_tags
+from contextui.tui.widgets.text_view import Source, TextView
 
 T = TypeVar("T")
 
 _MIN_LABEL_WIDTH = 11
+_WIDTH_FOR_PREVIEW, _HEIGHT_FOR_PREVIEW = 100, 30
 
 
 class FormValues(dict[str, Any]):
     """The values of a submitted form, by field name. `tags` is a list, and `changed` has only the edited fields."""
 
-    def __init__(self, values: Mapping[str, Any], changed: Sequence[str], *, is_retry: bool) -> None:
+    def __init__(
+        self, values: Mapping[str, Any], changed: Sequence[str], *, is_retry: bool, removed_tags: Sequence[str]
+    ) -> None:
         super().__init__(values)
         self.changed = {name: self[name] for name in changed}
         self.is_retry = is_retry
         """Whether the form was submitted again after a conflict."""
+        self.removed_tags = removed_tags
+        """The tags that were typed with a minus."""
 
 
 class Form(Dialog, Generic[T]):
     """A dialog of fields. Submitting it runs `work` as a write, and it stays open until that succeeds.
 
     `draft` overrides the fields' initial values. `templates` maps each value of the field `kind` to a starting text for
-    the multi-line field.
+    the multi-line field. `preview` is a text to consult, shown beside or below the fields if there is room.
+    `remark` is a line above the fields, and `note` is added to the message after saving.
     """
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDTH_FOR_PREVIEW, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (_HEIGHT_FOR_PREVIEW, "-high")]
 
     def __init__(
         self,
@@ -51,10 +61,15 @@ class Form(Dialog, Generic[T]):
         templates: Mapping[str, str] | None = None,
         note: str = "",
         verb: str = "save",
+        preview: Source | None = None,
+        preview_heading: str = "",
+        remark: str = "",
     ) -> None:
         super().__init__()
         self._heading, self._work, self._then, self._note = heading, work, then, note
-        self._verb = verb
+        self._verb, self._remark = verb, remark
+        self.preview = TextView() if preview else None
+        self._preview_source, self._preview_heading = preview or list, preview_heading
         self._fields = {field.name: field for field in fields}
         self._templates = templates or {}
         self._known_tags = records.tags_in_use(self.app.space) if "tags" in self._fields else {}
@@ -74,8 +89,18 @@ class Form(Dialog, Generic[T]):
         self._suggestions.styles.padding = (0, 0, 0, width)
 
     def compose(self) -> ComposeResult:
+        if self.preview is None:
+            yield from self._box()
+            return
+        with Container(classes="with-preview"):
+            yield from self._box()
+            yield self.preview
+
+    def _box(self) -> ComposeResult:
         with Vertical(classes=f"dialog form {'-tall' if self._long else ''}") as box:
             box.border_title = title(self._heading)
+            if self._remark:
+                yield Line(Cell(self._remark, "muted", REST), classes="remark")
             for name, widget in self.inputs.items():
                 if widget is self._long:
                     yield widget
@@ -90,6 +115,8 @@ class Form(Dialog, Generic[T]):
         self.set_focus(next(iter(self.inputs.values())))
         if self._long:
             self._long.move_cursor(self._long.document.end)
+        if self.preview:
+            self.preview.show(None, lambda: self._preview_heading, self._preview_source)
         self._update_hints()
 
     def show_message(self, message: str, role: str) -> None:
@@ -120,6 +147,12 @@ class Form(Dialog, Generic[T]):
     def do_down(self) -> Any:
         return NotImplemented if self.focused is self._long else self.focus_next()
 
+    def do_page_up(self) -> Any:
+        return self.preview.do_page_up() if self.preview and self.preview.display else NotImplemented
+
+    def do_page_down(self) -> Any:
+        return self.preview.do_page_down() if self.preview and self.preview.display else NotImplemented
+
     def do_open(self) -> Any:
         if self.focused is self._long:
             return NotImplemented
@@ -138,9 +171,11 @@ class Form(Dialog, Generic[T]):
         if self._saving:
             return
         values: dict[str, Any] = {name: restore_controls(self._text(name), f.value) for name, f in self._fields.items()}
+        removed: list[str] = []
         if "tags" in values:
-            values["tags"] = split_tags(values["tags"], self._known_tags)
-        entered = FormValues(values, self._changed(), is_retry=self._conflicted)
+            present = split_tags(self._fields["tags"].value, self._known_tags)
+            values["tags"], removed = added_and_removed(split_tags(values["tags"], self._known_tags), present)
+        entered = FormValues(values, self._changed(), is_retry=self._conflicted, removed_tags=removed)
         self._saving = True
         self.app.write(lambda space: self._work(space, entered), self._saved, failed=self.show_error, note=self._note)
 
@@ -170,7 +205,7 @@ class Form(Dialog, Generic[T]):
         if field.options:
             return Choice(value, field.options, self._fill_template)
         if field.name == "tags":
-            return TagInput(visible_line(value), self._known_tags)
+            return TagInput(visible_line(value), self._known_tags, field.hint)
         return LineInput(visible(value).replace("\n", "␊"), field.hint)
 
     def _text(self, name: str) -> str:

@@ -1,11 +1,12 @@
-"""The menus for projects, sessions, context branches, claims, themes and sorting."""
+"""The menus for projects, sessions, context branches, claims, tags, themes and sorting."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from contextui.actions import branches, claims, projects, sessions
+from contextui.actions import branches, claims, projects, records, sessions
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
+from contextui.model import filters
 from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
@@ -93,6 +94,26 @@ def pick_claim(app: BaseApp) -> None:
     if not options:
         raise Unavailable("Nothing is claimed.")
     pick(app, "Release a claim", options)
+
+
+def pick_tag(app: BaseApp) -> None:
+    """List the tags in use. Choosing one offers what to do with it on every record."""
+    from contextui.tui.dialogs import palette, record_forms
+
+    def offer(name: str, count: int) -> None:
+        find = partial(palette.find_record, app, f"Tagged #{name}", app.reveal, within=filters.either("tag", [name]))
+        options = [
+            option("Rename, or merge into another tag…", lambda: app.push_screen(record_forms.rename_tag(name, count))),
+            option("Find its records…", find),
+            option(
+                "Remove it from every record", partial(app.write, lambda space: records.rename_tag(space, name, ""))
+            ),
+        ]
+        pick(app, f"#{name} on {counted(count, 'record')}", options)
+
+    if not (counts := records.tags_in_use(app.space)):
+        raise Unavailable("No record has a tag. {tag} adds one.")
+    pick(app, "Tags", [option(f"#{name}", partial(offer, name, count), f"{count:,}") for name, count in counts.items()])
 
 
 def pick_theme(app: BaseApp) -> None:

@@ -1,16 +1,24 @@
 """The forms that create and edit each type of record."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from contextui.actions import branches, checkpoints, issues, notes, plans, projects, records, threads
+from rich.console import RenderableType
+from rich.text import Text
+
+from contextui.actions import branches, checkpoints, drift, issues, notes, plans, projects, records, threads
 from contextui.actions.workspace import Workspace
+from contextui.errors import BadInput
 from contextui.model import vocabulary as words
+from contextui.model.documents import count_of
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.model.records import EDITABLE
 from contextui.text import counted, quoted
+from contextui.tui import previews
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.text_view import Source
 
 Then = Callable[[Item], object]
 """A callback that is given the record after the form has saved it."""
@@ -60,27 +68,74 @@ _FIELDS = {
     ],
     "checkpoint": [Field("name"), Field("status", hint="in-progress")],
 }
+_PINNED = Field("pinned", "no", options=("no", "yes"))
+_FILES = Field("files", label="Cites", hint="app.py::main, app.py:10-24")
+_BULK_FIELDS = {
+    "note": [
+        Field("kind", options=words.NOTE_KINDS),
+        _PRIORITY,
+        Field("ttl", label="Lifetime", hint="7d, never or default"),
+        _PINNED,
+    ],
+    "issue": [
+        Field("type", options=words.ISSUE_TYPES),
+        _PRIORITY,
+        Field("status", options=words.ISSUE_STATUSES),
+        Field("assignee", hint="a name, me or none"),
+    ],
+    "thread": [Field("kind", options=words.THREAD_KINDS)],
+    "plan": [Field("status", options=words.PLAN_STATUSES)],
+    "checkpoint": [Field("status", hint="in-progress")],
+}
+"""The fields that can be set on several records at once."""
+_MAX_PREVIEWED = 20
 
 
-def new_note(
-    space: Workspace, then: Then, *, supersedes: Sequence[Note] = (), body: str = "", files: Sequence[str] | None = None
-) -> Form[Item]:
-    """Return the form for a new note. With `supersedes`, it starts with the kind and tags of the first old note."""
+def new_note(space: Workspace, then: Then) -> Form[Item]:
+    def work(space: Workspace, entered: FormValues) -> Item:
+        return _saved_note(space, notes.save(space, **{"body": "", **entered.changed}))
+
+    return Form("New note", _FIELDS["note"] + _scope_field(space), work, then, templates=words.TEMPLATES)
+
+
+def replace(space: Workspace, old: Sequence[Note], then: Then, evidence: Source | None = None) -> Form[Item]:
+    """Return the form for a note that supersedes these, and starts with all that they hold.
+
+    Beside it are the old notes and the changes to the code that they cite, or else `evidence`.
+    """
 
     def work(space: Workspace, entered: FormValues) -> Item:
-        given: dict[str, Any] = {"body": "", **entered.changed, "supersedes": [note.uid for note in supersedes]}
-        saved = notes.save(space, files=files, **given)
-        for sentence in saved.expiry:
-            space.notices.add(sentence)
-        return saved.note
+        given = _typed_values({"body": entered["body"], **entered.changed})
+        return _saved_note(space, notes.merge(space, [note.uid for note in old], **given))
 
-    heading = f"New note, superseding {', '.join(note.id for note in supersedes)}" if supersedes else "New note"
+    def old_notes() -> Iterator[RenderableType]:
+        styles = form.app.role_styles
+        changes = drift.changes(form.app.space, [note for note in old[:_MAX_PREVIEWED] if note.drifted])
+        for note in old[:_MAX_PREVIEWED]:
+            for change in changes.get(note.uid, ()):
+                yield from (*previews.code_change(styles, change), Text())
+            yield from (*previews.note_text(styles, note), Text())
+
+    start = notes.combined(space, old)
+    fields = [*_FIELDS["note"], _PINNED, _FILES, *_scope_field(space)]
+    filled = [field._replace(value=_shown(start.get(field.name, field.value))) for field in fields]
+    heading = f"Replace note {old[0].id}" if len(old) == 1 else f"Merge {counted(len(old), 'note')} into one"
+    about = "What changed" if any(note.drifted for note in old) else "The old note" + "s" * (len(old) > 1)
+    form = Form(heading, filled, work, then, preview=evidence or old_notes, preview_heading=about)
+    return form
+
+
+def _saved_note(space: Workspace, saved: notes.Saved) -> Item:
+    for sentence in saved.expiry:
+        space.notices.add(sentence)
+    return saved.note
+
+
+def _scope_field(space: Workspace) -> list[Field]:
+    """Return the field that chooses a new note's scope, unless the project is the only choice."""
     possible = {"branch": branches.current(space), "project": True, "session": space.session()}
     places = [place for place, is_possible in possible.items() if is_possible]
-    scope = [Field("scope", places[0], options=places)] if len(places) > 1 else []
-    draft = {"kind": supersedes[0].kind, "tags": ", ".join(supersedes[0].tags)} if supersedes else {}
-    draft |= {"body": body} if body else {}
-    return Form(heading, _FIELDS["note"] + scope, work, then, draft=draft, templates=words.TEMPLATES)
+    return [Field("scope", places[0], options=places)] if len(places) > 1 else []
 
 
 def new_thread(then: Then) -> Form[Thread]:
@@ -151,16 +206,53 @@ def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None
     return Form(f"Edit {item.record} {item.id}", _filled(fields, item), work, draft=draft)
 
 
-def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object]:
-    """Return the form that tags records. It starts with the tags that they all share, and keeps their other tags."""
-    common = [tag for tag in items[0].tags if all(tag in item.tags for item in items)]
+def edit_all(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object] | None:
+    """Return the form that changes the same fields of several records, or None if they share no such field.
+
+    A field in which the records differ starts as `mixed`. Only the fields that the user changes are set.
+    """
 
     def work(space: Workspace, entered: FormValues) -> object:
-        add, remove = entered["tags"], [tag for tag in common if tag not in entered["tags"]]
+        given = _typed_values(entered.changed)
+        return given and records.edit(space, [item.uid for item in items], given)
+
+    types = {item.record for item in items}
+    fields = []
+    for field in _BULK_FIELDS[items[0].record]:
+        if all(field in _BULK_FIELDS[record] for record in types):
+            value, *others = {_shown(getattr(item, field.name)) for item in items}
+            hint = f"mixed; {field.hint}" if others else field.hint
+            fields.append(field._replace(value=("mixed" if field.options else "") if others else value, hint=hint))
+    remark = "Only the fields that you change are set."
+    return Form(f"Edit {count_of(items)}", fields, work, then, note=note, remark=remark) if fields else None
+
+
+def tag(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[object]:
+    """Return the form that tags records. It starts with the tags that they all share, and keeps their other tags."""
+    counts = Counter(tag for item in items for tag in item.tags)
+    common = [tag for tag, count in counts.items() if count == len(items)]
+
+    def work(space: Workspace, entered: FormValues) -> object:
+        add = entered["tags"]
+        remove = [*entered.removed_tags, *(tag for tag in common if tag not in add)]
         return (add or remove) and records.tag(space, [item.uid for item in items], add=add, remove=remove)
 
-    heading = f"Tag {items[0].id if len(items) == 1 else counted(len(items), items[0].record)}"
-    return Form(heading, [Field("tags", "".join(f"{tag}, " for tag in common))], work, then, note=note)
+    some = " ".join(f"#{tag} ({count})" for tag, count in counts.most_common() if tag not in common)
+    remark = "A minus removes a tag, as in -old." + (f" Some have: {some}" if some else "")
+    field = Field("tags", "".join(f"{tag}, " for tag in common))
+    heading = f"Tag {items[0].id if len(items) == 1 else count_of(items)}"
+    return Form(heading, [field], work, then, note=note, remark=remark)
+
+
+def rename_tag(name: str, count: int) -> Form[object]:
+    def work(space: Workspace, entered: FormValues) -> object:
+        if not entered["tags"]:
+            raise BadInput("Type the tag's new name.")
+        return records.rename_tag(space, name, ",".join(entered["tags"]))
+
+    remark = "Naming a tag that exists merges the two."
+    field = Field("tags", label="New name", hint="one tag")
+    return Form(f"Rename #{name} on {counted(count, 'record')}", [field], work, verb="rename", remark=remark)
 
 
 def edit_project(project: Project) -> Form[Project]:
@@ -170,5 +262,21 @@ def edit_project(project: Project) -> Form[Project]:
 
 def _filled(fields: Sequence[Field], item: Item) -> list[Field]:
     """Return the fields with the record's current values."""
-    values = {field.name: getattr(item, field.name) or "" for field in fields} | {"tags": ", ".join(item.tags)}
-    return [field._replace(value=values[field.name]) for field in fields]
+    return [field._replace(value=_shown(getattr(item, field.name))) for field in fields]
+
+
+def _shown(value: str | bool | list[str] | None) -> str:
+    """Return a record's value as a field's text."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(value) if isinstance(value, list) else value or ""
+
+
+def _typed_values(texts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return fields' texts as a record's values. This reverses `_shown`."""
+    values = dict(texts)
+    if "pinned" in values:
+        values["pinned"] = values["pinned"] == "yes"
+    if "files" in values:
+        values["files"] = [cited.strip() for cited in values["files"].split(",") if cited.strip()]
+    return values

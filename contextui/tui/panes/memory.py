@@ -200,7 +200,7 @@ class CheckpointsPane(Pane[Checkpoint]):
     def do_compare(self) -> None:
         from contextui.tui.screens.checkpoints import compare
 
-        chosen = sorted(self.targets(), key=lambda checkpoint: checkpoint.created_at)
+        chosen = sorted((one for one in self.targets() if isinstance(one, Checkpoint)), key=lambda one: one.created_at)
         if len(chosen) > 2:
             raise Unavailable("Mark two checkpoints to compare them, or none to compare this one with now.")
         compare(self.app, *chosen)

@@ -145,11 +145,7 @@ class DriftScreen(PairedDetails):
         self.app.write(lambda space: drift.confirm(space, [uid]))
 
     def do_supersede(self) -> None:
-        note, space = self._current(), self.app.space
-        files = drift.surviving_files(space, note)
-        self.app.push_screen(
-            record_forms.new_note(space, lambda _: None, supersedes=[note], body=note.body, files=files)
-        )
+        self.app.push_screen(record_forms.replace(self.app.space, [self._current()], lambda _: None))
 
     def do_delete(self) -> None:
         uid = self._current().uid

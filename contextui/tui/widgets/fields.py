@@ -65,12 +65,14 @@ class TextInput(TextArea):
 class TagInput(LineInput):
     """An input for tags, separated by spaces or commas, that completes the tags in use."""
 
-    def __init__(self, value: str, known: Collection[str]) -> None:
-        super().__init__(value, "separated by spaces")
+    def __init__(self, value: str, known: Collection[str], hint: str = "") -> None:
+        super().__init__(value, hint or "separated by spaces")
         self._known = known
 
     def candidates(self) -> list[str]:
         given = {fold(tag) for tag in split_tags(self.value, self._known)}
+        if self._is_removing:
+            given = {name.removeprefix("-") for name in given if name.startswith("-")}
         return [tag for tag in self._known if fold(tag).startswith(fold(self._typed)) and fold(tag) not in given]
 
     def complete(self) -> bool:
@@ -89,13 +91,24 @@ class TagInput(LineInput):
 
     @property
     def _typed(self) -> str:
-        return re.split(r"[\s,#]", self.value)[-1]
+        return re.split(r"[\s,#]", self.value)[-1].removeprefix("-")
+
+    @property
+    def _is_removing(self) -> bool:
+        return re.split(r"[\s,]", self.value)[-1].startswith("-")
 
 
 def split_tags(text: str, known: Collection[str]) -> list[str]:
     """Split text into tags at commas and spaces. A known tag that contains spaces stays whole."""
     pieces = (piece.strip() for piece in text.split(","))
     return [tag.lstrip("#") for piece in pieces for tag in ([piece] if piece in known else piece.split())]
+
+
+def added_and_removed(typed: Sequence[str], present: Collection[str]) -> tuple[list[str], list[str]]:
+    """Return the typed tags to have, and those to remove. `-old` removes `old`, unless it is itself a present tag."""
+    removals = [tag for tag in typed if tag.startswith("-") and tag not in present]
+    removed = [name for tag in removals if (name := tag[1:].lstrip("#"))]
+    return [tag for tag in typed if tag not in removals and fold(tag) not in map(fold, removed)], removed
 
 
 class Choice(Line, can_focus=True):
