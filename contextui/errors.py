@@ -49,6 +49,7 @@ ActionName = Literal[
     "serve",
     "session.list",
     "session.start",
+    "show",
     "similar",
     "supersede",
     "sync",

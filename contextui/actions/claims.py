@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from contextui.actions.arguments import Ref, as_reference
 from contextui.actions.hints import warn_of_dead_ends
-from contextui.core import claim_losses, claims, issues
+from contextui.core import claim_losses, claims, comment_news, issues
 from contextui.core.claims import Claim
 from contextui.core.workspace import Workspace
 from contextui.model.items import Issue
@@ -33,6 +33,7 @@ def claim(space: Workspace, what: Ref, *, ttl: str | None = None) -> Claim:
     subject = as_reference(what)
     made = through_remote(space, lambda: claims.claim(space, subject, ttl))
     warn_about(space, [made])
+    comment_news.mark_shown(space, {made.subject: made.comments})
     return made
 
 
@@ -45,13 +46,15 @@ def claim_all(space: Workspace, several: Sequence[str]) -> list[Claim]:
 
     made = through_remote(space, work)
     warn_about(space, made)
+    comment_news.mark_shown(space, {one.subject: one.comments for one in made})
     return made
 
 
 def claim_next(space: Workspace, filter: str = "", *, ttl: str | None = None) -> Issue:
-    """Claim the first ready issue, or raise `NotFound`."""
+    """Claim the most urgent ready issue, or raise `NotFound`. The caller's issues come first, and others' last."""
     issue = through_remote(space, lambda: issues.claim_next(space, filter, ttl))
     warn_of_dead_ends(space, [issue.uid])
+    comment_news.mark_shown(space, {issue.uid: issue.comments})
     return issue
 
 

@@ -16,6 +16,7 @@ from contextui.core.issues import (
     move,
     move_all,
     nudge,
+    other_assignees,
     ready,
     set_status,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "move",
     "move_all",
     "nudge",
+    "other_assignees",
     "ready",
     "set_status",
 ]

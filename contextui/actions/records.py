@@ -156,12 +156,13 @@ def edit(
     add_tags: Sequence[str] = (),
     remove_tags: Sequence[str] = (),
     add_suggested_tags: bool = False,
+    comment: str | None = None,
 ) -> list[Item]:
-    """Set fields, named as on the record, and change tags in the same undo step. An empty text clears a field.
+    """Set fields, named as on the record. An empty text clears a field. Tags and a comment join the same undo step.
 
     `based_on` is the version that the user started from. The edit fails if a field in `values` has changed since then.
     """
-    from contextui.core import edits
+    from contextui.core import comments, edits
 
     targets = as_references(refs)
     if append is not None and len(targets) > 1:
@@ -173,12 +174,15 @@ def edit(
             return edits.edit_all(space, targets, values, cited=cited)
         return [edits.edit(space, targets[0], values, append=append, based_on=based_on, cited=cited)]
 
-    if not (add_tags or remove_tags or add_suggested_tags):
+    changes_tags = bool(add_tags or remove_tags or add_suggested_tags)
+    if not changes_tags and comment is None:
         return set_fields()
     with space.action("edit"):
-        # The edit may change the key or title that named a record.
-        uids = [item.uid for item in set_fields()]
-        return tag(space, uids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
+        if values or append is not None:  # The edit may change the key or title that named a record.
+            targets = [item.uid for item in set_fields()]
+        if changes_tags:
+            edited = tag(space, targets, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
+        return edited if comment is None else comments.add(space, targets, comment)
 
 
 def comment(space: Workspace, refs: Refs, text: str) -> list[Item]:

@@ -14,12 +14,21 @@ _BACKUP_REST_SECONDS = 10
 
 
 def finish_call(space: Workspace, *, is_work: bool = False) -> list[str]:
-    """Renew the caller's claims, and return a sentence for each claim that they have lost.
+    """Renew the caller's claims, and return a sentence for each new comment on their work and each lost claim.
 
     Front ends call this after each action. It never fails, and costs a caller without claims one query.
     """
     renew_claims(space, is_work=is_work)
-    return take_lost_claims(space)
+    return _take_new_comments(space) + take_lost_claims(space)
+
+
+def _take_new_comments(space: Workspace) -> list[str]:
+    with suppress(ContextuiError):
+        if (held := claim_losses.held(space)) and claim_queries.comment_fields(space.store, held):
+            from contextui.core import comment_news
+
+            return comment_news.take(space, held)
+    return []
 
 
 def take_lost_claims(space: Workspace) -> list[str]:

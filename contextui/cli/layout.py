@@ -105,10 +105,20 @@ def table(rows: Iterable[Sequence[Cell]], width: int | None) -> Iterator[Line]:
 
 
 def wrapped(text: str, width: int | None) -> Iterator[str]:
-    """Wrap a line at its spaces. Later lines are indented to match the first, or the text of its list item."""
+    """Wrap a line at its spaces. Later lines are indented to match the first, or the text of its list item.
+
+    The lines of a quote all get its marker.
+    """
     if width is None or cells(text) <= width:
         yield text
         return
+    if text.startswith("> "):
+        yield from (f"> {part}" for part in _wrapped(text[2:], width - 2))
+    else:
+        yield from _wrapped(text, width)
+
+
+def _wrapped(text: str, width: int) -> Iterator[str]:
     opening = _INDENT_OR_BULLET.match(text)
     current = opening[0] if opening else ""
     indent = used = cells(current)

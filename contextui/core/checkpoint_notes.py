@@ -21,6 +21,7 @@ from contextui.core.note_keys import KEYLESS
 from contextui.core.references import mention
 from contextui.core.workspace import Workspace, create
 from contextui.errors import BadInput
+from contextui.model import comments
 from contextui.model.filters import Query, either, parse
 from contextui.model.items import Checkpoint, Note
 from contextui.model.records import Fields, StoredCheckpoint, StoredNote, StoredRecord, merged
@@ -172,7 +173,8 @@ def _restoring_steps(space: Workspace, chosen: list[StoredNote]) -> list[_Step]:
     steps: list[_Step] = []
     for then in _in_present_scopes(space, chosen):
         note = present[then.uid]
-        wanted = {name: then.fields.get(name) for name in {*then.fields, *note.fields} if name not in _NOT_RESTORED}
+        names = {name for name in (*then.fields, *note.fields) if not name.startswith(comments.PREFIX)}
+        wanted = {name: then.fields.get(name) for name in names if name not in _NOT_RESTORED}
         if note.superseded_by and not note.key:  # Its key has passed to its successor.
             wanted |= KEYLESS
         differs = any(note.fields.get(name) != value for name, value in wanted.items() if name not in _STAMPS)

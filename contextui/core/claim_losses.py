@@ -94,3 +94,5 @@ def _describe_loss(space: Workspace, subject: str, text: str | None, reason: str
 
 def _set_held(space: Workspace, claims: dict[str, str | None]) -> None:
     space.store.set_meta(meta_keys.HOLDINGS + space.caller_key, json.dumps(claims) if claims else None)
+    if not claims:
+        space.store.set_meta(meta_keys.COMMENTS_KNOWN + space.caller_key, None)

@@ -9,7 +9,7 @@ from contextui.clock import local_time, parse_duration, to_datetime
 from contextui.core import claim_losses, cleaning, loading, references
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Conflict, NextStep, NotFound, Option
-from contextui.model.items import INTERNAL, Frozen, Issue
+from contextui.model.items import INTERNAL, Comment, Frozen, Issue
 from contextui.model.records import StoredProject
 from contextui.store import claim_queries, issue_queries, meta_keys, records
 from contextui.store.claim_queries import ClaimRow, Step
@@ -32,6 +32,8 @@ class Claim(Frozen):
     claimed_by: str
     expires_at: datetime
     mine: bool
+    comments: list[Comment]
+    """The comments on the issue."""
     subject: str = field(repr=False, metadata=INTERNAL)
 
 
@@ -42,7 +44,9 @@ def claim(space: Workspace, what: str, ttl: str | None = None) -> Claim:
         subject, text = _subject(space, what)
         _refuse_if_held(space, subject)
         if text is None:
-            _refuse_if_unworkable(loading.load(space, Issue, subject))
+            _refuse_if_unworkable(issue := loading.load(space, Issue, subject))
+            if issue.assignee and issue.assignee.lower() != space.actor.name.lower():
+                space.notices.add(f"{issue.id} is assigned to {issue.assignee}.")
         else:
             space.notices.add(f"This claim is on free text, not on an issue.{_suggest_issue(space, text)}")
         claim_queries.add_step(action, Step(subject, text, _own_ttl(space, subject), duration))
@@ -128,6 +132,7 @@ def listing(space: Workspace, subject: str | None = None) -> list[Claim]:
             claimed_by=row.actor,
             expires_at=to_datetime(row.expires_at),
             mine=row.instance == space.actor.instance,
+            comments=[] if row.text else loading.comments_on(issues[row.subject]),
             subject=row.subject,
         )
         for row in rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from contextui.core import cleaning, loading, references
+from contextui.core import cleaning, comment_news, loading, references
 from contextui.core.workspace import Workspace
 from contextui.model import comments
 from contextui.model.items import Item
@@ -16,4 +16,5 @@ def add(space: Workspace, targets: Sequence[str], text: str) -> list[Item]:
         states = references.resolve_all(space, targets, *COMMENTED)
         name = comments.field_name(action.now, space.store.new_uid(), action.origin.actor)
         action.update_all({state.uid: {name: body} for state in states})
+        comment_news.mark_own(space, [state.uid for state in states], action.now)
     return loading.load_all(space, Item, (state.uid for state in states))

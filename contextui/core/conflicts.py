@@ -152,7 +152,8 @@ def _text_disagreement(space: Workspace, conflict: TextConflict) -> Disagreement
 
 
 def _parts(note: Item) -> list[str]:
-    return [f"{heading}: {text}" if heading else text for heading, text in documents.sections(note)]
+    texts = (part for part in documents.sections(note) if part[0] != documents.COMMENTS)
+    return [f"{heading}: {text}" if heading else text for heading, text in texts]
 
 
 # Duplicates: notes with the same key and text that were saved in two stores

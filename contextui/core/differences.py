@@ -6,7 +6,7 @@ from typing import Any
 from contextui import clock
 from contextui.core import loading
 from contextui.core.workspace import Workspace
-from contextui.model import vocabulary
+from contextui.model import comments, vocabulary
 from contextui.model.fields import REFERENCE
 from contextui.model.items import Frozen
 from contextui.model.records import STORED, Fields, StoredRecord
@@ -23,7 +23,14 @@ _HIDDEN_FIELDS = {
 _HIDDEN_LINKS = ("attended_by", "spans", "settled", "unseen")
 _POINTERS = {name for name, field in STORED.items() if field.type is REFERENCE}
 _NAMES_BY_TYPE = {("issue", "body"): "description", ("issue", "kind"): "type", ("checkpoint", "body"): "summary"}
-_NAMES = {"tag": "tags", "cites": "files", vocabulary.HOLDS: "notes", "deleted_at": "deletion", "touched_at": "time"}
+_NAMES = {
+    "tag": "tags",
+    comments.KIND: "comments",
+    "cites": "files",
+    vocabulary.HOLDS: "notes",
+    "deleted_at": "deletion",
+    "touched_at": "time",
+}
 
 
 class FieldChange(Frozen):
@@ -101,6 +108,8 @@ def _readable(space: Workspace, fields: Fields) -> Iterator[tuple[str, str]]:
             yield "notes", counted(len(members), "note")
         elif kind == "tag":
             yield "tags", ", ".join(members.values())
+        elif kind == comments.KIND:
+            yield "comments", "\n".join(f"{one.actor}: {one.body}" for one in comments.read(fields))
         elif kind == "cites":
             yield "files", ", ".join(target + _confirmations(value) for target, value in members.items())
         elif kind not in _HIDDEN_LINKS:

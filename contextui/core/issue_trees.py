@@ -21,6 +21,9 @@ class Node:
     mine: bool = field(metadata=INTERNAL)
     """Whether the caller holds its claim."""
     work_state: str = field(metadata=INTERNAL)
+    assignee: str | None = field(default=None, metadata=INTERNAL)
+    """None once it is closed."""
+    is_assigned_to_caller: bool = field(default=False, metadata=INTERNAL)
     complete: bool = False
     done: int = 0
     total: int = 0
@@ -42,11 +45,16 @@ class Node:
         return done, total
 
     def next_leaf(self) -> "Node | None":
-        """Return the leaf that the caller has claimed, or else the first that is neither blocked nor claimed."""
+        """Return the leaf that the caller has claimed, or else the first that is neither blocked nor claimed.
+
+        The leaves assigned to the caller come first, and those assigned to others last.
+        """
         leaves = [] if self.status == "cancelled" else list(self.remaining_leaves())
         mine = (leaf for leaf in leaves if leaf.mine)
         free = (leaf for leaf in leaves if leaf.work_state != "blocked" and not leaf.claimed_by)
-        return next(mine, None) or next(free, None)
+        return next(mine, None) or min(
+            free, key=lambda leaf: (not leaf.is_assigned_to_caller, bool(leaf.assignee)), default=None
+        )
 
     def remaining_leaves(self) -> Iterator["Node"]:
         """Yield the leaves that can be worked on now, or when their blockers close."""
@@ -81,6 +89,9 @@ def load(space: Workspace, uids: list[str]) -> list[Node]:
         nodes[uid] = Node(
             row.handle, row.record, row.title or "", row.status, row.claimed_by, uid, mine, row.work_state
         )
+        if row.assignee:
+            nodes[uid].assignee = row.assignee
+            nodes[uid].is_assigned_to_caller = row.assignee.lower() == space.actor.name.lower()
     for uid, row in rows.items():
         if row.deleted_at is None and (above := nodes.get(row.parent or row.plan or "")):
             above.children.append(nodes[uid])

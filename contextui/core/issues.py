@@ -7,6 +7,7 @@ from itertools import count, product
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from contextui.core import claims, cleaning, constraints, filters, loading, references
+from contextui.core.actors import SYSTEM
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, Ambiguous, BadInput, Conflict, ContextuiError, Message, NextStep, NotFound
@@ -264,10 +265,24 @@ def ready(space: Workspace, filter: str = "", *, sort: str | None = None) -> Lis
     return Listing(space, Issue, issue_queries.ready(filters.bind(space, filter), sort))
 
 
+def other_assignees(space: Workspace) -> list[str]:
+    """Return the names, besides the caller's, that have recently written in the project or have unclosed issues."""
+    names = {name.lower(): name for name in issue_queries.possible_assignees(space)}
+    return [name for key, name in sorted(names.items()) if key not in (space.actor.name.lower(), SYSTEM.name)]
+
+
+def to_claim(space: Workspace, filter: str = "") -> list[str]:
+    """Return the uids of the ready issues in the order in which the caller should take them.
+
+    Those assigned to the caller come first, and those assigned to others last. Each group is most urgent first.
+    """
+    return issue_queries.to_claim(filters.bind(space, filter), space.actor.name)
+
+
 def claim_next(space: Workspace, filter: str = "", ttl: str | None = None) -> Issue:
-    """Pick the first ready issue and claim it, in one step."""
+    """Pick the first issue of `to_claim` and claim it, in one step."""
     with space.action("claim"):
-        uids = ready(space, filter).uids
+        uids = to_claim(space, filter)
         if not uids:
             raise NotFound(_why_none_is_ready(space, filter))
         claims.claim(space, uids[0], ttl)

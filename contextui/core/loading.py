@@ -96,6 +96,11 @@ def label(state: StoredRecord) -> str:
     return state.title or lead(state.body)
 
 
+def comments_on(state: StoredRecord) -> list[Comment]:
+    """Return a record's comments, oldest first."""
+    return [Comment(one.actor, clock.to_datetime(one.at), one.body) for one in comments.read(state.fields)]
+
+
 class _Batch:
     """Builds the items of one batch, with a method named after each type of record.
 
@@ -189,8 +194,7 @@ class _Batch:
             **{field.name: state.fields.get(field.stored_as) for field in _plain_fields(state.record)},
         }
         if state.record in vocabulary.COMMENTED:
-            stored = comments.read(state.fields)
-            common["comments"] = [Comment(one.actor, clock.to_datetime(one.at), one.body) for one in stored]
+            common["comments"] = comments_on(state)
         return common
 
     def note(self, state: StoredNote) -> Note:

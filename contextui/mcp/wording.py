@@ -26,6 +26,7 @@ TOOL_CALLS: dict[ActionName, str] = {
     "search": "search(query=...)",
     "session.list": 'list(what="sessions")',
     "session.start": 'session(action="start", name=...)',
+    "show": 'show(ids=["{}"])',
     "similar": 'list(what="similar")',
     "supersede": 'edit(ids=["{}"], superseded_by="{}")',
     "undelete": 'edit(action="undelete", ids=["{}"])',

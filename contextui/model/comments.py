@@ -34,6 +34,11 @@ def is_field_name(name: str) -> bool:
     return bool(parts and types.TIME.is_valid(int(parts[1])) and types.is_name(parts[2]))
 
 
+def texts(fields: Mapping[str, Any]) -> list[str]:
+    """Return the text of each comment among a record's fields, oldest first."""
+    return [one.body for one in read(fields)]
+
+
 def read(fields: Mapping[str, Any]) -> list[StoredComment]:
     """Return the comments among a record's or a change's fields, oldest first."""
     names = (_NAME.fullmatch(name) for name in fields if name.startswith(PREFIX) and fields[name])

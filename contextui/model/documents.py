@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from contextui.clock import SECOND, local_time, rough_duration
 from contextui.model.fields import TEXT
-from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Thread
+from contextui.model.items import Checkpoint, Comment, Commented, Issue, Item, Note, Plan, Thread
 from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import RECORDS
-from contextui.text import counted
+from contextui.text import block_quote, counted, visible_line
 
+COMMENTS = "Comments"
+"""The heading of a record's comments."""
 _MAIN_TEXT = {"issue": "description", "plan": "body", "thread": "answer"}
 _TREE_REASONS = {
     "closed": "all its children are complete",
@@ -24,7 +26,8 @@ def facts(item: Item) -> list[str]:
     where = "@".join(part for part in (item.branch, (item.commit or "")[:7]) if part)
     when = local_time(item.saved_at if isinstance(item, Note) else item.created_at)
     tags = [f"#{tag}" for tag in item.tags]
-    everything = [item.deleted and "deleted", *_facts_by_type(item), *tags, item.actor, where, when]
+    comments = isinstance(item, Commented) and item.comments and counted(len(item.comments), "comment")
+    everything = [item.deleted and "deleted", *_facts_by_type(item), comments, *tags, item.actor, where, when]
     return [str(fact) for fact in everything if fact]
 
 
@@ -102,7 +105,16 @@ def sections(item: Item) -> list[tuple[str | None, str]]:
                 "Remaining Work": work,
                 "Notes": item.remarks,
             }
+    if isinstance(item, Commented):
+        found[COMMENTS] = quoted_comments(item.comments)
     return [(heading, text) for heading, text in found.items() if text]
+
+
+def quoted_comments(comments: Sequence[Comment]) -> str:
+    """Return comments as Markdown quotes, each under its time and author. No line of one can pass for a heading."""
+    return "\n\n".join(
+        f"{local_time(one.created_at)} · {visible_line(one.actor)}\n{block_quote(one.body)}" for one in comments
+    )
 
 
 def markdown(item: Item) -> str:

@@ -150,6 +150,8 @@ def _gather(
     """Return the candidates that do not depend on a task, each category's total, and counts of what is set aside."""
     totals = notes.counts()
     candidates = [*briefing_candidates.held_claims(space), *briefing_candidates.answers(space, notes.people, start)]
+    candidates += briefing_candidates.replies(space, notes.people, start)
+    candidates += briefing_candidates.comments_on_claims(space, start)
     set_aside = Counter[str]()
     if start is None:
         threads, set_aside = briefing_candidates.threads(space)

@@ -8,6 +8,7 @@ from contextui.clock import DAY, ago, local_time, to_datetime
 from contextui.core import checkpoints, claims, issue_trees, loading
 from contextui.core.authors import People
 from contextui.core.workspace import Workspace
+from contextui.model import comments
 from contextui.model.records import StoredCheckpoint, StoredIssue, StoredNote, StoredRecord, StoredThread
 from contextui.model.vocabulary import HOLDS, NORMAL, PRIORITIES
 from contextui.recall import formatting
@@ -35,6 +36,8 @@ PINNED = Section("Pinned and urgent", 100, 0.97, "Pinned")
 URGENT = Section("Pinned and urgent", 88, 0.8, "Its priority is critical or high")
 RELEVANT = Section("Relevant to the task", 99, 0.93, "It matches the task")
 ANSWERS = Section("Answers to your questions", 97, 0.9, "It answers a question that an agent asked")
+REPLIES = Section("Answers to your questions", 96.5, 0.9, "A reply to a question that is still open")
+COMMENTS = Section("Comments on your work", 96.5, 0.9, "A comment by someone else on an issue that you have claimed")
 PLANS = Section("Plans and next tasks", 96, 0.85, "An active plan, with its next task")
 IN_PROGRESS = Section("Plans and next tasks", 86, 0.85, "In progress")
 READY = Section("Plans and next tasks", 84, 0.85, "Ready to work on, and among the most urgent")
@@ -60,6 +63,7 @@ HEADINGS = [
         RELEVANT,
         ANSWERS,
         PLANS,
+        COMMENTS,
         BEHIND,
         CHANGED,
         THREADS,
@@ -77,14 +81,16 @@ HEADINGS = [
 ]
 """The headings, in the order in which a briefing shows them."""
 
-ISSUE, _REMAINING = "unclosed issue", "remaining item"
-"""Two values of `Candidate.category`."""
+ISSUE, _REMAINING, _COMMENT = "unclosed issue", "remaining item", "comment"
+"""Three values of `Candidate.category`."""
 
 _ANSWER_LIFETIME = 30 * DAY
 """How long an answer is passed on to whoever asked."""
 JUST_BELOW = 0.01
 """Subtracting this from a line's score gives the score for a line that must come right after it."""
 _MAX_PLANS = 8
+_MAX_COMMENTS = 3
+"""Only this many of a record's newest comments are quoted."""
 _MAX_STILL_OPEN = 4
 """The most items that a checkpoint's "Still open" line names. Those items have their own lines in other sections."""
 
@@ -114,8 +120,8 @@ class Candidate(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The key for finding duplicate lines: the record's id, or the text if there is no id or for remaining work."""
-        return self.text if self.id is None or self.category == _REMAINING else self.id
+        """The key for finding duplicate lines: the record's id, or the text if a record can have several lines."""
+        return self.text if self.id is None or self.category in (_REMAINING, _COMMENT) else self.id
 
 
 def plans(space: Workspace) -> Iterator[Candidate]:
@@ -126,19 +132,29 @@ def plans(space: Workspace) -> Iterator[Candidate]:
         yield Candidate(PLANS, PLANS.score(rank), plan.id, "plan", text)
         if issue := plan.next_leaf():
             text = f"{'Claimed by you' if issue.mine else 'Next'}: {one_line(issue.title, TITLE_LENGTH)}"
+            text += _assignment(space, issue.assignee)
             yield Candidate(PLANS, PLANS.score(rank) - JUST_BELOW, issue.id, ISSUE, text)
 
 
 def issues(space: Workspace, limit: int) -> Iterator[Candidate]:
-    """Yield up to `limit` unclaimed issues in progress, and up to `limit` ready ones, most urgent first."""
+    """Yield up to `limit` unclaimed issues in progress, and up to `limit` ready ones, in the order to take them."""
+    caller = space.actor.name if briefing_queries.has_assigned_issues(space) else None  # Finding it may run git.
     for section, label, rows in (
         (IN_PROGRESS, "In progress", briefing_queries.unclaimed_issues_in_progress(space, limit)),
-        (READY, "Ready", briefing_queries.ready_issues(space, limit)),
+        (READY, "Ready", briefing_queries.ready_issues(space, limit, caller)),
     ):
         for rank, issue in enumerate(rows):
             urgency = f" ({PRIORITIES[issue.priority]})" if issue.priority < NORMAL else ""
-            text = f"{label}{urgency}: {one_line(issue.title, TITLE_LENGTH)}"
+            text = f"{label}{urgency}: {one_line(issue.title, TITLE_LENGTH)}{_assignment(space, issue.assignee)}"
             yield Candidate(section, section.score(rank), issue.handle, ISSUE, text)
+
+
+def _assignment(space: Workspace, assignee: str | None) -> str:
+    if not assignee:
+        return ""
+    return (
+        f" · assigned to {'you' if assignee.lower() == space.actor.name.lower() else one_line(assignee, NAME_LENGTH)}"
+    )
 
 
 def threads(space: Workspace) -> tuple[list[Candidate], Counter[str]]:
@@ -164,6 +180,40 @@ def answers(space: Workspace, people: People, since: int | None) -> Iterator[Can
     for rank, row in enumerate(own):
         text = f"{one_line(row.question, 2 * TITLE_LENGTH)} · Answer: {one_line(row.answer, _ANSWER_LENGTH)}"
         yield Candidate(ANSWERS, ANSWERS.score(rank), row.handle, "answer", text)
+
+
+def replies(space: Workspace, people: People, since: int | None) -> Iterator[Candidate]:
+    """Yield the open threads that have recent replies, the latest first, for the same readers as `answers`."""
+    start = max(since or 0, space.now() - _ANSWER_LIFETIME)
+    uids = briefing_queries.open_threads_with_comments(space)
+    found = []
+    for thread in records.where(space.store, "uid", *uids) if uids else ():
+        is_for_caller = thread.actor == space.actor.name or (space.actor in people and thread.actor not in people)
+        recent = [one for one in comments.read(thread.fields) if one.at >= start and one.actor != thread.actor]
+        if is_for_caller and recent:
+            found.append((recent[-_MAX_COMMENTS:], thread))
+    for rank, (recent, thread) in enumerate(sorted(found, key=lambda pair: -pair[0][-1].at)):
+        question = f"{one_line(thread.title, 2 * TITLE_LENGTH)} · Still open"
+        quotes = [f"{one_line(one.actor, NAME_LENGTH)} replied: {_quoted(one)}" for one in recent]
+        text, short_text = " · ".join([question, *quotes]), f"{question} · {quotes[-1]}"
+        yield Candidate(REPLIES, REPLIES.score(rank), thread.handle, "thread", text, short_text)
+
+
+def comments_on_claims(space: Workspace, since: int | None) -> Iterator[Candidate]:
+    """Yield others' newest comments on the issues that are claimed in the caller's name, the latest first."""
+    holders = {row.subject: row for row in claim_queries.in_force(space)}
+    found = []
+    for uid, fields in claim_queries.comment_fields(space.store, holders).items():
+        if holders[uid].actor == space.actor.name and (issue := records.get(space.store, uid)):
+            others = [one for one in comments.read(fields) if one.at >= (since or 0) and one.actor != space.actor.name]
+            found += [(one, issue.handle) for one in others[-_MAX_COMMENTS:]]
+    for rank, (one, id) in enumerate(sorted(found, reverse=True)):
+        text = f"{one_line(one.actor, NAME_LENGTH)}: {_quoted(one)} ({ago(to_datetime(one.at), space.now())})"
+        yield Candidate(COMMENTS, COMMENTS.score(rank), id, _COMMENT, text, has_age=True)
+
+
+def _quoted(comment: comments.StoredComment) -> str:
+    return f"“{one_line(comment.body, _ANSWER_LENGTH)}”"
 
 
 def held_claims(space: Workspace) -> Iterator[Candidate]:

@@ -138,7 +138,7 @@ class Query:
 
     def _evidence(self, record: StoredRecord) -> float:
         """Return the evidence of a record's words. A failed attempt also counts alone, since a long note dilutes it."""
-        whole = self._words.score(" ".join([_text(record), *record.members("cites")]))
+        whole = self._words.score(" ".join([_text(record), *record.members("cites"), *record.comments.values()]))
         attempts = markdown.failed_attempts(record.fields) if isinstance(record, StoredNote) else []
         return max([whole, *(self._words.score(attempt, is_sentence=True) for attempt in attempts)])
 

@@ -297,7 +297,7 @@ def _excerpt_with_words(item: Item, words: list[str]) -> str:
     if not words:
         return ""
     stems = {word[: max(_MIN_STEM_LENGTH, len(word) - _MAX_ENDING_LENGTH)].lower() for word in words}
-    lines = (line.strip() for _, text in documents.sections(item) for line in text.splitlines())
+    lines = (line.strip().removeprefix("> ") for _, text in documents.sections(item) for line in text.splitlines())
     best = max(lines, key=lambda line: sum(map(line.lower().__contains__, stems)), default="")
     positions = [position for position in map(best.lower().find, stems) if position >= 0]
     if not positions:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from contextui.core.workspace import Workspace
+from contextui.model import comments
 from contextui.model.records import SEARCHED_TEXTS, StoredCheckpoint, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS, Progress
 from contextui.recall import models
@@ -173,7 +174,8 @@ def embed_query(embedder: "Embedder", text: str) -> "Future[Vectors]":
 def passages(record: StoredRecord) -> list[str]:
     """Return the texts that are embedded for a record: its title, and then its whole text in short passages.
 
-    A record that is nothing but its title has one passage, and a purged record has none.
+    A record that is nothing but its title has one passage, and a purged record has none. A note's comments are left
+    out, since its vectors also decide which notes are alike.
     """
     texts = list(filter(None, map(record.fields.get, SEARCHED_TEXTS)))
     if isinstance(record, StoredCheckpoint):
@@ -184,7 +186,7 @@ def passages(record: StoredRecord) -> list[str]:
         whole = "\n".join([" ".join([*key, *texts[:1]]), *texts[1:]])
     else:
         title = record.title
-        whole = "\n".join([title, *texts])
+        whole = "\n".join([title, *texts, *comments.texts(record.fields)])
     parts = split_into_passages(whole)
     return parts if len(parts) < 2 and " ".join(parts).split() == title.split() else [title, *parts]
 

@@ -31,6 +31,10 @@ _ANSWERED_THREADS = """
     SELECT handle, title, extra ->> 'answer' AS answer, actor FROM record INDEXED BY record_listing
     WHERE project = ? AND record = 'thread' AND deleted_at IS NULL AND status = 'closed' AND updated_at >= ?
     AND answer IS NOT NULL ORDER BY updated_at DESC"""
+_COMMENTED_THREADS = """
+    SELECT uid FROM record INDEXED BY record_open
+    WHERE project = ? AND record = 'thread' AND deleted_at IS NULL AND status = 'open'
+    AND EXISTS (SELECT 1 FROM link WHERE source = uid AND link.kind = 'comment')"""
 _MENTIONING = """
     SELECT uid FROM stems CROSS JOIN record ON n = stems.rowid
     WHERE stems MATCH ? AND project = ? AND record = ? AND deleted_at IS NULL ORDER BY stems.rowid DESC LIMIT ?"""
@@ -63,6 +67,7 @@ class IssueRow(NamedTuple):
     handle: str
     title: str
     priority: int
+    assignee: str | None
 
 
 class ThreadRow(NamedTuple):
@@ -178,8 +183,24 @@ def unclaimed_issues_in_progress(view: View, limit: int) -> list[IssueRow]:
     return _most_urgent(view, is_unclaimed & (conditions.work_state(view) == "in_progress"), limit)
 
 
-def ready_issues(view: View, limit: int) -> list[IssueRow]:
-    return _most_urgent(view, conditions.is_ready(view), limit)
+def ready_issues(view: View, limit: int, caller: str | None) -> list[IssueRow]:
+    """Return the most urgent ready issues. With a `caller`, theirs come first and those of others last."""
+    found: list[IssueRow] = []
+    for is_preferred in conditions.by_preference(caller) if caller else [SQL("1")]:
+        if len(found) < limit:
+            found += _most_urgent(view, is_preferred & conditions.is_ready(view), limit - len(found))
+    return found
+
+
+def has_assigned_issues(view: View) -> bool:
+    """Return whether any unclosed issue may have an assignee. It reads each, but parses none."""
+    query = f"SELECT 1 FROM record INDEXED BY record_unclosed WHERE project = ? AND {_UNCLOSED_ISSUE}"
+    return bool(view.store.run(f"""{query} AND instr(extra, '"assignee":') LIMIT 1""", [view.project]))
+
+
+def open_threads_with_comments(view: View) -> list[str]:
+    """Return the uids of the threads that are stored as open and have a comment."""
+    return view.store.column(_COMMENTED_THREADS, [view.project])
 
 
 def count_unclosed_issues(view: View) -> int:
@@ -240,7 +261,7 @@ def changed_since(view: View, since: int) -> list[str]:
 def _most_urgent(view: View, condition: Sql, limit: int) -> list[IssueRow]:
     """Return the unclosed issues that meet a condition: most urgent first, then oldest."""
     query = (
-        Record.select(Record.handle, Record.title, Record.priority)
+        Record.select(Record.handle, Record.title, Record.priority, conditions.ASSIGNEE)
         .where(Record.project == view.project, SQL(_UNCLOSED_ISSUE), condition)
         .order_by(Record.priority, Record.touched_at)
         .limit(limit)

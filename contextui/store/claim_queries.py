@@ -83,6 +83,14 @@ def has_holders(store: Store) -> bool:
     return bool(store.run("SELECT 1 FROM local WHERE name > 'holdings:' AND name < 'holdings;' LIMIT 1"))
 
 
+def comment_fields(store: Store, subjects: Collection[str]) -> dict[str, dict[str, str]]:
+    """Return the comments of the claimed issues that have any, as stored fields, by uid."""
+    query = """
+        SELECT source, json_group_object(kind || ':' || target, link.value ->> '$') FROM json_each(?) AS subject
+        CROSS JOIN link ON source = subject.value AND kind = 'comment' GROUP BY source"""
+    return {uid: json.loads(fields) for uid, fields in store.run(query, [json.dumps(list(subjects))])}
+
+
 def steps(store: Store, operation: str) -> list[Step]:
     """Return an operation's changes to claims. Claims are not journaled, so these come from the `local` table."""
     return [Step(*step) for step in json.loads(store.get_meta(meta_keys.CLAIM_STEP + operation) or "[]")]

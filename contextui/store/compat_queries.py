@@ -167,7 +167,8 @@ def _issue_conditions(view: View, criteria: IssueCriteria) -> list[Sql]:
     if criteria.text:
         found.append(conditions.contains(criteria.text))
     if criteria.holder:
-        found.append(fn.lower(conditions.claim_field(view, Claim.actor)) == fn.lower(criteria.holder))
+        holder = fn.coalesce(conditions.claim_field(view, Claim.actor), conditions.ASSIGNEE)
+        found.append(fn.lower(holder) == fn.lower(criteria.holder))
     for is_wanted, exists in ((criteria.has_children, _has_children()), (criteria.has_links, _has_links())):
         if is_wanted is not None:
             found.append(exists if is_wanted else ~exists)

@@ -188,6 +188,11 @@ def is_assigned_to(name: str) -> Sql:
     return fn.lower(ASSIGNEE) == fn.lower(name)
 
 
+def by_preference(name: str) -> list[Sql]:
+    """Return conditions for the issues that are assigned to this name, to nobody, and to others, in that order."""
+    return [is_assigned_to(name), ASSIGNEE.is_null(), ~is_assigned_to(name)]
+
+
 def epic() -> Sql:
     """Return the uid of the nearest epic above an issue, or else of its plan. It is null if there is neither."""
     return _sql(

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from peewee import Case, Node, fn
 
+from contextui.model import comments
 from contextui.model.records import Fields
 from contextui.store import purge_rules
 from contextui.store.database import Store
@@ -28,7 +29,7 @@ Spans = dict[str, list[Span]]
 """The parts of lines that are copied text, by line. A tag, a cited file, an item or a JSON value counts as a line."""
 Match = Callable[[Collection[str]], Spans]
 
-_ALL_FIELDS = (*TEXT_FIELDS, *VALUE_FIELDS, *NAMED_FIELDS, REMAINING)
+_ALL_FIELDS = (*TEXT_FIELDS, *VALUE_FIELDS, *NAMED_FIELDS, REMAINING, comments.PREFIX)
 _CLOSING_VERBS = ("wrap-up", "handoff")
 _DISTINCTIVE_LENGTH = 8
 _SHORTEST_CUT = 50
@@ -184,7 +185,7 @@ class _Search:
             if name.startswith(NAMED_FIELDS):
                 name = purge_rules.selector(name, filter(lambda other: other.startswith(NAMED_FIELDS), kept))
             places = self.found.places.setdefault(change.project, PurgeSet())
-            is_text = name.removeprefix("+") in TEXT_FIELDS
+            is_text = purge_rules.is_text_field(name)
             places.add_place(change.operation, change.record, name, start, end if is_text else start + 1)
 
     def _suspects(self, history: list[_Change], lines: Spans, *, is_whole: bool) -> Iterator[_Suspect]:
@@ -433,7 +434,7 @@ def _at_places(change: _Change, purged: PurgeSet) -> Match:
     left = {line for _, _, line in _lines(purged.left_of(change.operation, change.record, change.fields), _ALL_FIELDS)}
     found: Spans = {}
     for name, at, line in _lines(change.fields, _ALL_FIELDS) if places else ():
-        if name.removeprefix("+") in TEXT_FIELDS:
+        if purge_rules.is_text_field(name):
             spans = ((max(start - at, 0), min(end - at, len(line))) for start, end in places.get(name, ()))
             found[line] = found.get(line) or sorted(span for span in spans if span[0] < span[1])
         elif line not in left:

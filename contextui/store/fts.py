@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from peewee import SQL, Node
 
+from contextui.model import comments
 from contextui.model.records import SEARCHED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import RECORDS
 from contextui.store.models import FTS_TABLES
@@ -46,7 +47,9 @@ _REST_OF_WORD = re.compile(r"[^\W_]*")
 
 def is_affected(change: Fields) -> bool:
     """Return whether a change means that its record must be indexed again."""
-    return change.get("gone") == "purged" or any(name in _INDEXED or name.startswith(("tag:", "+")) for name in change)
+    return change.get("gone") == "purged" or any(
+        name in _INDEXED or name.startswith(("tag:", "+", comments.PREFIX)) for name in change
+    )
 
 
 def index(store: Connection, records: Iterable[StoredRecord]) -> None:
@@ -153,6 +156,7 @@ def document(record: StoredRecord) -> tuple[str, str]:
     if record.record == "note":
         names.append(lead(record.body)[:100])
     texts = [*filter(None, map(record.fields.get, SEARCHED_TEXTS)), *sorted(record.tags)]
+    texts += comments.texts(record.fields)
     texts += [line for line in record.fields.get("remaining", ()) if isinstance(line, str)]
     return _searchable(" ".join(names)), _searchable("\n".join(texts))
 

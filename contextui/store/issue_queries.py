@@ -53,6 +53,11 @@ _WAITS_FOR = """
 _CHILDREN_IN_OTHER_PLANS = """
     SELECT child.uid, above.plan FROM record AS above CROSS JOIN record AS child ON child.parent = above.uid
     WHERE above.uid IN (SELECT value FROM json_each(?)) AND child.deleted_at IS NULL AND child.plan IS NOT above.plan"""
+_POSSIBLE_ASSIGNEES = """
+    SELECT extra ->> 'assignee' AS assignee FROM record INDEXED BY record_unclosed
+    WHERE project = ?1 AND record = 'issue' AND deleted_at IS NULL AND status != 'closed' AND assignee IS NOT NULL
+    UNION SELECT actor FROM (SELECT actor FROM operation WHERE project = ?1 ORDER BY n DESC LIMIT ?2)"""
+_RECENT_OPERATIONS = 5_000
 
 IssueState = tuple[str | None, str | None, str | None, list[str]]
 """An issue's status, its work state, who has claimed it, and the ids of its unfinished blockers."""
@@ -69,6 +74,8 @@ class TreeRow(NamedTuple):
     work_state: str
     claimed_by: str | None
     claim_instance: str | None
+    assignee: str | None
+    """None once it is closed."""
     parent: str | None
     plan: str | None
     created_at: int
@@ -97,6 +104,13 @@ def ready(wanted: "Filter", sort: str | None = None) -> list[str]:
     return select_uids(wanted.view.store, is_ready, *wanted.order("issue", sort) or _MOST_URGENT)
 
 
+def to_claim(wanted: "Filter", caller: str) -> list[str]:
+    """Return the uids of the matching ready issues: the caller's, the unassigned, and then others'."""
+    preference = Case(None, [(one, rank) for rank, one in enumerate(conditions.by_preference(caller))])
+    is_ready = wanted.matching("issue") & conditions.is_ready(wanted.view)
+    return select_uids(wanted.view.store, is_ready, preference, *_MOST_URGENT)
+
+
 def board(wanted: "Filter") -> tuple[list[tuple[str, str]], list[str]]:
     """Return the matching issues as two lists.
 
@@ -108,6 +122,11 @@ def board(wanted: "Filter") -> tuple[list[tuple[str, str]], list[str]]:
     query = Select([matches.order_by(Record.touched_at.desc())], [SQL(_BOARD_COLUMNS)])
     ((closed_uids, others),) = wanted.view.store.run(query)
     return json.loads(others), closed_uids.split(",") if closed_uids else []
+
+
+def possible_assignees(view: View) -> list[str]:
+    """Return the assignees of the unclosed issues, and the actors of the project's recent operations."""
+    return view.store.column(_POSSIBLE_ASSIGNEES, [view.project, _RECENT_OPERATIONS])
 
 
 def unclosed_titles(view: View) -> dict[str, str]:
@@ -162,6 +181,7 @@ def trees(view: View, uids: list[str]) -> list[TreeRow]:
         conditions.work_state(view),
         conditions.claim_field(view, Claim.actor),
         conditions.claim_field(view, Claim.instance),
+        Case(None, [(Record.status != "closed", conditions.ASSIGNEE)]),
         Record.parent,
         Record.plan,
         Record.created_at,

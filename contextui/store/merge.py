@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from contextui.model import comments
 from contextui.model.records import MERGED_TEXTS, Fields, merged
 
 LOCAL_CHANGE = "local"
@@ -230,7 +231,7 @@ class _Graph:
         return replacements
 
     def _is_saved_despite(self, deletion: int) -> bool:
-        """Return whether a concurrent save overrides a deletion.
+        """Return whether a concurrent save or comment overrides a deletion.
 
         If the deletion sets `gone`, and so cannot be restored, any concurrent change overrides it.
         """
@@ -242,7 +243,8 @@ class _Graph:
         for index, entry in enumerate(self._history):
             if seen >> index & 1:
                 continue
-            if not _SAVING.isdisjoint(entry.fields) and not all(self._follows(index, one) for one in deletions):
+            is_save = not _SAVING.isdisjoint(entry.fields) or comments.read(entry.fields)
+            if is_save and not all(self._follows(index, one) for one in deletions):
                 return True
             if is_final and not self._follows(index, deletion):
                 return True

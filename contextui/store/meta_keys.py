@@ -23,6 +23,7 @@ SEEN_LATER = "seen-later:"  # Caller: the numbers of the operations after that o
 TOLD = "told:"  # Project: the notes that each recent conversation was shown before an edit.
 REVIEW_POSITION = "review-position:"  # Project: the number and uid of the last operation read for reviews.
 HOLDINGS = "holdings:"  # Caller: the claims that they believe they hold.
+COMMENTS_KNOWN = "comments-known:"  # Caller: the comments on their claimed issues that they wrote or were shown.
 CLAIM_STEP = "claim-step:"  # Operation: the claims that it changed, so that it can be undone.
 CLAIMS_UNTOLD = "claims-untold"  # The project whose remote has not heard of a change to its claims.
 GRANTED = "granted:"  # Project: the claims that its remote has granted.

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from contextui.model import comments
 from contextui.model.fields import JSON
 from contextui.model.records import STORED, Fields
 
@@ -88,7 +89,7 @@ class PurgeSet:
                 continue
             if spans and name == REMAINING and isinstance(value, list):
                 left[name] = _without_items(value, spans)
-            elif spans and name.removeprefix("+") in TEXT_FIELDS and isinstance(value, str):
+            elif spans and is_text_field(name) and isinstance(value, str):
                 # If nothing is left, the record keeps the text that it had before this change.
                 if (text := without(value, spans)) or _is_required(name, fields):
                     left[name] = text or PLACEHOLDER
@@ -107,6 +108,11 @@ class PurgeSet:
                 change = change | {"fields": self.left_of(str(operation.get("uid")), record, change["fields"])}
             changes.append(change)
         return operation | {"changes": changes}
+
+
+def is_text_field(name: str) -> bool:
+    """Return whether a field of a change can lose part of its text."""
+    return name.removeprefix("+") in TEXT_FIELDS or name.startswith(comments.PREFIX)
 
 
 def _without_items(items: list[Any], spans: set[Span]) -> list[Any]:

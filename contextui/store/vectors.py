@@ -41,7 +41,9 @@ _EMBEDDED_FIELDS = ", ".join(f"'{name}'" for name in ("key", "title", "remaining
 _TEXT_CHANGES = f"""
     SELECT change.n, record.uid FROM change CROSS JOIN record ON record.uid = change.record
     WHERE change.n > ? AND change.n <= ? AND record.record IN ({_EMBEDDED_TYPES})
-    AND (replaces = '' OR EXISTS (SELECT 1 FROM json_each(fields) WHERE ltrim(key, '+') IN ({_EMBEDDED_FIELDS})))
+    AND (replaces = '' OR EXISTS (
+        SELECT 1 FROM json_each(fields) WHERE ltrim(key, '+') IN ({_EMBEDDED_FIELDS}) OR key GLOB 'comment:*'
+    ))
     ORDER BY change.n"""
 _LAST_CHANGES = f"""
     SELECT max(change.n), uid FROM json_each(?) CROSS JOIN record ON uid = value

@@ -112,6 +112,8 @@ _TABLE = {
         ("edit", "e", "Edit it, or set fields of the marked"),
         ("editor", "E", "Edit in your editor"),
         ("tag", "t", "Tag"),
+        ("comment", ";", "Comment, or reply to a thread"),
+        ("assign", "&", "Assign issues"),
         ("done", "x", "Close or reopen"),
         ("delete", "d delete", "Delete, or undelete"),
         ("copy", "y", "Copy the id"),
@@ -198,7 +200,7 @@ _ACTIVE_TOGETHER = [
     ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
-_YIELDING = ("tags", "sort", "defer", "table", "group", "fold_all", "unfold_all")
+_YIELDING = ("comment", "assign", "tags", "sort", "defer", "table", "group", "fold_all", "unfold_all")
 """The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")

@@ -8,7 +8,7 @@ from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.model import documents
 from contextui.model.items import Issue, Item, Note, Plan, Thread
-from contextui.model.vocabulary import PRIORITIES, RECORDS
+from contextui.model.vocabulary import COMMENTED, ME, NOBODY, PRIORITIES, RECORDS
 from contextui.text import quoted
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.widgets.rows import RowList
@@ -21,6 +21,8 @@ _ONLY_FOR = {
     "priority": ("note", "issue"),
     "done": ("thread", "issue", "plan"),
     "archive": ("thread",),
+    "comment": COMMENTED,
+    "assign": ("issue",),
 }
 """The types of record that an action suits, unless it suits all."""
 
@@ -138,6 +140,26 @@ class RecordActions:
         from contextui.tui.dialogs import record_forms
 
         self.app.push_screen(record_forms.tag(self.targets(), self._unmark, self._warning()))
+
+    def do_comment(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
+        items, note = self._suited("comment")
+        self.app.push_screen(record_forms.comment(items, self._unmark, note))
+
+    def do_assign(self) -> None:
+        from contextui.tui.dialogs import picker, record_forms
+
+        def assign_to(name: str) -> None:
+            self.apply(lambda space, uids: records.edit(space, uids, {"assignee": name}), action="assign")
+
+        def ask() -> None:
+            self.app.push_screen(record_forms.assign([item.uid for item in items], self._unmark, note))
+
+        items, note = self._suited("assign")
+        names = {"Me": ME, **{name: name for name in issues.other_assignees(self.app.space)}, "Nobody": NOBODY}
+        options = [picker.option(label, partial(assign_to, name)) for label, name in names.items()]
+        picker.pick(self.app, f"Assign {documents.count_of(items)} to", [*options, picker.option("Someone else…", ask)])
 
     def do_delete(self) -> None:
         all_deleted = all(item.deleted for item in self.targets())

@@ -51,7 +51,9 @@ def test_the_sample_imports_to_what_it_holds(memory, shared, monkeypatch):
         body["acceptance_checked"],
         body["acceptance_total"],
     )
-    assert first.details.count(f"### {body['comment_author']}, ") == body["comments"]
+    assert [one.actor for one in first.comments] == [body["comment_author"]] * body["comments"]
+    assert (first.assignee, first.comments[0].body) == ("agent-a", "Taking the retry part")
+    assert "Comments" not in first.details
     assert first.close_reason == body["final_summary"]
     assert first.created_at.isoformat() == "2026-12-25T10:35:00+00:00"
     assert "<!--" not in first.description + first.details

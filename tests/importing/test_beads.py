@@ -24,10 +24,9 @@ def test_every_field_finds_a_place(memory, run_import):
     assert (issue.id, issue.external_id, issue.actor, issue.commit) == ("shop-1", "shop-1", "planner", None)
     assert (issue.type, issue.priority, issue.tags, issue.description) == ("bug", "critical", ["Pay", "ui"], "What")
     assert (issue.created_at.day, issue.closed_at.day, issue.updated_at.day, issue.close_reason) == (1, 3, 4, "Shipped")
-    assert issue.details == (
-        "## Design\n\nHow\n\n## Acceptance criteria\n\nPasses\n\n## Notes\n\nAside\n\n"
-        f"## Comments\n\n### reviewer, {day(2)}\n\nAgreed"
-    )
+    assert issue.details == "## Design\n\nHow\n\n## Acceptance criteria\n\nPasses\n\n## Notes\n\nAside"
+    assert [(one.actor, one.created_at.day, one.body) for one in issue.comments] == [("reviewer", 2, "Agreed")]
+    assert issue.assignee == "worker"
     assert issue.metadata == extra
 
 
@@ -87,8 +86,32 @@ def test_comment_ids_of_either_type_and_blocked_issues_hide_no_ready_one(memory,
 
     (first,) = memory.ready()[:1]
     assert first.id == "x-free"
-    assert "By number" in first.details
-    assert "By UUID" in first.details
+    assert [one.body for one in first.comments] == ["By number", "By UUID"]
+
+
+def test_importing_again_neither_doubles_nor_loses_comments(memory, run_import):
+    def after_importing(*texts):
+        comments = [{"author": "ann", "text": text, "created_at": day(2)} for text in texts]
+        run_import(bead("x-1", comments=comments))
+        return [one.body for one in shown(memory, "x-1").comments]
+
+    assert after_importing("One", "One") == after_importing("One", "One") == ["One", "One"]
+    memory.comment("x-1", "Local")
+    assert after_importing("One", "Two", "Three") == ["One", "Two", "Three", "Local"]
+    assert after_importing() == ["One", "Two", "Three", "Local"]
+
+
+def test_comments_that_the_first_release_put_in_the_details_move_out_of_them(office, release, write):
+    machine = office.machine("alpha")
+    path = write(bead("x-1", notes="Aside", assignee="ann", comments=[{"author": "bob", "text": "Agreed"}]))
+    machine.release = release
+    machine("import beads", path)
+    machine.release = None
+    assert "Agreed" in machine("show x-1")["details"]
+    assert [machine("import beads", path)["updated"] for _ in range(2)] == [1, 0]
+    issue = machine("show x-1")
+    assert (issue["details"], issue["assignee"]) == ("## Notes\n\nAside", "ann")
+    assert ([one["body"] for one in issue["comments"]], machine("conflicts")["total"]) == (["Agreed"], 0)
 
 
 def test_fields_of_an_unexpected_type_cost_nothing_else(memory, run_import):

@@ -84,6 +84,7 @@ def test_the_sample_imports_to_what_it_holds(memory, shared):
         )
         assert (here.priority, here.plan) == (PRIORITIES[4 - one["priority"]], ids.get(one["plan"]))
         assert (here.actor, here.metadata.get("assigned_to_agent")) == ("claude-code", one["assigned_to_agent"])
+        assert here.assignee == one["assigned_to_agent"]
         assert shown(memory, here.external_id).id == one["short_id"]
     for one in spot["dependencies"]:
         here = shown(memory, ids[one["issue"]])

@@ -83,6 +83,9 @@ def _reading(stage):
 
 def _writing(stage):
     stage("save --from -", stdin='{"body": "One of many"}')
+    for record in ("webhook-retry", "'Webhook handler'", "'Is the queue durable?'", "Payments"):
+        stage(f"comment {record} Agreed")
+    stage("edit 'Webhook handler' --assignee me")
     stage("issue create --from -", stdin='{"title": "One of a batch"}')
     stage("show", stage("save", "Keep sessions in Redis")["id"])
     stage("show", "Keep sessions in Redis", "webhook-retry")

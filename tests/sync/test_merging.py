@@ -251,3 +251,24 @@ def test_an_undone_line_stays_out_of_a_concurrent_rewrite_and_the_text_before_it
     there.save("Theirs", key="log")
     exchange(here, there)
     assert disputes(here) == [("Theirs", "Mine")]
+
+
+def test_comments_from_both_machines_are_all_kept_once_and_the_holder_is_told(pair):
+    here, there = pair
+    issue = here.create_issue("Retry")
+    exchange(here, there)
+    there.comment(issue, "Same")
+    here.comment(issue, "Same")
+    here.claim(issue)
+    exchange(here, there), exchange(here, there)
+    assert sum("commented on" in notice for notice in (here.issues() and here.take_notices())) == 1
+    assert [one.body for one in here.show(issue).comments] == ["Same", "Same"]
+    assert (here.show(issue).comments, here.conflicts()) == (there.show(issue).comments, [])
+
+
+def test_a_comment_keeps_a_record_that_was_deleted_without_seeing_it(pair):
+    here, there = pair
+    there.comment("log", "Still needed")
+    here.delete("log")
+    exchange(here, there)
+    assert not here.show("log").deleted

@@ -15,7 +15,8 @@ from contextui.cli.parsing import Group, command
 from contextui.cli.views import rows
 from contextui.clock import local_time
 from contextui.errors import BadInput
-from contextui.model.items import Issue
+from contextui.model import documents
+from contextui.model.items import Comment, Issue
 from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES
 
 _STATUS = options.word("status", ISSUE_STATUSES)
@@ -184,11 +185,21 @@ def ready(call: Call, filter: str, sort: str | None) -> None:
 @options.filtered
 @_ttl
 def claim_next(call: Call, filter: str, ttl: str | None) -> None:
-    """Claim the first ready issue. Exits with 3 if there is none.
+    """Claim the most urgent ready issue. Exits with 3 if there is none.
+
+    Issues assigned to you come first. One that is assigned to someone else is taken only if no other is ready.
 
     $ contextui issue next tag:stripe
     """
-    rows.reply_changed(call, "Claimed", claims.claim_next(call.space, filter, ttl=ttl))
+    claimed = claims.claim_next(call.space, filter, ttl=ttl)
+    call.reply(claimed, [*rows.changed(call, "Claimed", [claimed]), *_comment_lines(call, claimed.comments)])
+
+
+def _comment_lines(call: Call, comments: Sequence[Comment]) -> Iterator[Cell]:
+    if comments:
+        from contextui.cli.views import pages
+
+        yield from (None, *pages.section(call, documents.COMMENTS, documents.quoted_comments(comments)))
 
 
 @issue.command()
@@ -321,7 +332,8 @@ def claim(call: Call, what: str, ttl: str | None) -> None:
     """
     held = claims.claim(call.space, what, ttl=ttl)
     until = dim(f"until {local_time(held.expires_at)}")
-    call.reply(held, [joined([Span("Claimed", "green"), handle(held.issue), held.title, until])])
+    heading = joined([Span("Claimed", "green"), handle(held.issue), held.title, until])
+    call.reply(held, [heading, *_comment_lines(call, held.comments)])
 
 
 @command()

@@ -104,8 +104,8 @@ def _edit_in_editor(call: Call, ref: str) -> None:
 def comment(call: Call, ref: str, text: str) -> None:
     """Comment on an issue, a thread, a note or a plan.
 
-    TEXT is Markdown; `-` reads it from standard input. An agent that holds the issue, or that opened the thread, is
-    told of the comment. The thread stays open.
+    TEXT is Markdown; `-` reads it from standard input. An agent that has claimed the issue is told of the comment.
+    A thread stays open, and whoever opened it gets the reply in their briefing.
 
     $ contextui comment SHOP-12 "It also happens with refunds."
     """

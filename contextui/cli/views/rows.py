@@ -108,9 +108,12 @@ def threads(call: Call, items: Sequence[Thread]) -> Iterator[Line]:
 
 def issue_row(issue: Issue, *, with_status: bool = True) -> list[Cell]:
     holder = issue.claimed_by and Span(f"@{issue.claimed_by}", "yellow")
+    assignee = Span(f"→{issue.assignee}", "magenta") if issue.assignee not in (None, issue.claimed_by) else None
+    comments = dim(f"({counted(len(issue.comments), 'comment')})") if issue.comments else None
     status = word(issue.status) if with_status else None
     reason = dim(f"({text})") if (text := documents.why_not_ready(issue)) else None
-    return [handle(issue.id), status, word(issue.type), _priority(issue), joined([holder, titled(issue), reason])]
+    title = joined([holder, assignee, titled(issue), reason, comments])
+    return [handle(issue.id), status, word(issue.type), _priority(issue), title]
 
 
 def issues(call: Call, items: Sequence[Issue]) -> Iterator[Line]:

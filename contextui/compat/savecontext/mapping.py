@@ -111,7 +111,7 @@ def issue(one: Issue, size: int = PAGE_BYTES // 2) -> Json:
         "parentId": one.parent,
         "planId": one.plan,
         "dependsOn": one.blocked_by,
-        "assignedToAgent": one.claimed_by,
+        "assignedToAgent": one.claimed_by or one.assignee,
         "closedAt": one.closed_at and milliseconds(one.closed_at),
     }
     return {

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from contextui.actions import issues, records
-from contextui.actions.claims import claim, release, through_remote
+from contextui.actions import records
+from contextui.actions.claims import release, through_remote, warn_about
 from contextui.actions.hints import warn_of_dead_ends
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, HOUR
 from contextui.compat.savecontext import mapping, projects
 from contextui.compat.savecontext.calls import Done, listed, reader, rows, tool
 from contextui.core import claims, filters, loading, plans
+from contextui.core.issues import to_claim
 from contextui.core.loading import Listing
 from contextui.errors import BadInput, Conflict, NotFound
 from contextui.mcp import tools
@@ -96,7 +97,8 @@ def _claim(space: Workspace, issue_ids: list[str]) -> Done:
 
 def _try_claim(space: Workspace, issue: Issue) -> str:
     try:
-        claim(space, issue.uid)
+        # Unlike the action, this leaves the issue's comments to be told as news, since the reply does not have them.
+        warn_about(space, [through_remote(space, lambda: claims.claim(space, issue.uid))])
     except Conflict as refusal:
         space.notices.add(refusal.message)
         return "already_claimed" if any(not one.mine for one in claims.listing(space, issue.uid)) else "not_claimable"
@@ -127,7 +129,7 @@ def _next_block(space: Workspace, count: int = 3, priority_min: int = 0, labels:
 def claim_ready(space: Workspace, most: int, filter: str = "") -> list[Issue]:
     """Pick the first ready issues and claim them, in one step."""
     with space.action("claim"):
-        uids = issues.ready(space, filter).uids[:most]
+        uids = to_claim(space, filter)[:most]
         for uid in uids:
             claims.claim(space, uid)
     return loading.load_all(space, Issue, uids)
@@ -226,7 +228,7 @@ LIST_TOOLS = (
         updated_in_last_days=real(),
         updated_in_last_hours=real(),
         search=text("Part of the title or description"),
-        assignee=text("The agent that has claimed it"),
+        assignee=text("The agent that has claimed it, or is assigned to it"),
     ),
     reader(
         "issue_get_ready",

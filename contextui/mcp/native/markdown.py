@@ -11,7 +11,7 @@ from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
 from contextui.mcp import replies
 from contextui.model import documents
-from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
+from contextui.model.items import Checkpoint, Commented, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.text import block_quote, counted, shorten, visible_line, with_id
 
 _LONGEST_TITLE = 160
@@ -38,6 +38,7 @@ def row(space: Workspace, item: Item) -> str:
     facts = [
         item.deleted and "deleted",
         *_facts(item),
+        isinstance(item, Commented) and item.comments and counted(len(item.comments), "comment"),
         " ".join(tags),
         _other_branch(space, item),
         age(when, space.now()),
@@ -117,7 +118,8 @@ def _issue_facts(issue: Issue) -> list[object]:
     if issue.status == "blocked" and issue.waits_for:
         status = [f"blocked by {' '.join(issue.waits_for[:5])}"]
     holder = issue.claimed_by and f"claimed by {issue.claimed_by}"
-    return [issue.type, *status, issue.priority != "normal" and issue.priority, holder]
+    assignee = issue.assignee and f"assigned to {short(issue.assignee, 60)}"
+    return [issue.type, *status, issue.priority != "normal" and issue.priority, assignee, holder]
 
 
 def claim_line(claim: Claim) -> str:

@@ -218,8 +218,8 @@ LIST = Tool(
     {
         "what": text(choices=_WHAT),
         "filter": text(
-            "Words and kind: tag: key:GLOB status: type: priority: plan: parent: branch: by: file: since:2d "
-            "is:pinned|drifted|superseded|expired|deleted; a,b = either; - negates"
+            "Words and kind: tag: key:GLOB status: type: priority: plan: parent: branch: by: assignee:me file: "
+            "since:2d until: is:pinned|drifted|superseded|expired|deleted; a,b = either; - negates"
         ),
         "limit": number(),
         "offset": number(),

@@ -10,6 +10,7 @@ from contextui.errors import BadInput
 from contextui.mcp import replies
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, objects, text, texts
+from contextui.model.documents import quoted_comments
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_TYPES
 
 _MOST_STEPS = 100
@@ -41,7 +42,11 @@ def _next(space: Workspace, filter: str = "") -> str:
 
 
 def _claim(space: Workspace, ids: list[str]) -> str:
-    return "\n".join(f"Claimed {markdown.claim_line(one)}" for one in claims.claim_all(space, ids))
+    made = claims.claim_all(space, ids)
+    discussions = [
+        f"\n### Comments on [{one.issue}]\n\n{quoted_comments(one.comments)}" for one in made if one.comments
+    ]
+    return "\n".join([*(f"Claimed {markdown.claim_line(one)}" for one in made), *discussions])
 
 
 def _release(space: Workspace, ids: list[str]) -> str:
@@ -101,6 +106,7 @@ WORK = Tool(
             description=text(),
             type=text(choices=ISSUE_TYPES),
             priority=text(),
+            assignee=text(),
             tags=texts(),
             parent=text(),
             blocked_by=texts(),

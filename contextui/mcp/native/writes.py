@@ -69,18 +69,29 @@ def _update(
     remove_tags: Sequence[str] = (),
     add_suggested_tags: bool = False,
     superseded_by: str | None = None,
+    comment: str | None = None,
     **values: Any,
 ) -> str:
+    changes_tags = bool(add_tags or remove_tags or add_suggested_tags)
     if superseded_by is not None:
-        if values or append or add_tags or remove_tags or add_suggested_tags:
+        if values or append or comment or changes_tags:
             raise BadInput("superseded_by takes only ids, so nothing was done. Make other changes in another call.")
         replaced = notes.supersede_all(space, ids, superseded_by or None)
         return markdown.changed("Superseded" if superseded_by else "Reinstated", replaced)
-    if not (values or append) and (add_tags or remove_tags or add_suggested_tags):
+    if comment is not None and not (values or append or changes_tags):
+        return markdown.changed("Commented on", records.comment(space, ids, comment))
+    if changes_tags and not (values or append or comment):
         tagged = records.tag(space, ids, add=add_tags, remove=remove_tags, suggested=add_suggested_tags)
         return markdown.changed("Tagged" if space.last_operation else "Unchanged:", tagged)
     edited = records.edit(
-        space, ids, values, append, add_tags=add_tags, remove_tags=remove_tags, add_suggested_tags=add_suggested_tags
+        space,
+        ids,
+        values,
+        append,
+        add_tags=add_tags,
+        remove_tags=remove_tags,
+        add_suggested_tags=add_suggested_tags,
+        comment=comment,
     )
     return markdown.changed("Edited", edited)
 
@@ -136,9 +147,11 @@ EDIT = Tool(
         "title": text(),
         "body": text(),
         "append": text("A line to add to the body"),
+        "comment": text("Adds a dated comment"),
         **{field.name: _edit_parameter(field) for field in _NOTE_FIELDS},
         "type": text(),
         "status": text("Issue: open, backlog, deferred. Plan: active, cancelled"),
+        "assignee": text(clears=True),
         "deferred_until": text("Issue: a date, or e.g. 2w", clears=True),
         "superseded_by": text("The note that replaces them", clears=True),
         "files": texts(),

@@ -13,7 +13,7 @@ from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, 
 from contextui.text import fold, quoted
 from contextui.transfer import sources
 from contextui.transfer.formats import markdown_text
-from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming, tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Identity, Incoming, IncomingComment, tracked
 from contextui.transfer.sources import MERGE_CONFLICT, Source
 
 _ROOT_CONFIG = "backlog.config.yml"
@@ -264,11 +264,8 @@ class _Converter:
         elif file.type == "draft" and status != "closed":
             status = "backlog"
         placed = ("", "description", *(["final summary"] if status == "closed" else []))
-        details = (
-            f"## {heading}\n\n{_comments(text) if fold(heading) == 'comments' else text}"
-            for heading, text in sections
-            if fold(heading) not in placed
-        )
+        sections, comments = _split_comments(sections)
+        details = (f"## {heading}\n\n{text}" for heading, text in sections if fold(heading) not in placed)
         values = {
             "title": file.title,
             "description": _description(sections),
@@ -276,6 +273,7 @@ class _Converter:
             "type": self._choice(file, "type", _TYPES, _NEAREST_TYPES, "task"),
             "priority": self._choice(file, "priority", _PRIORITIES, {"urgent": "critical"}, "normal"),
             "status": status,
+            "assignee": next(iter(file.matter.get("assignee", ())), None),
             "close_reason": reason if status == "closed" else None,
         }
         blockers = [one.strip() for text in file.take_list("dependencies") for one in text.split(",") if one.strip()]
@@ -283,6 +281,7 @@ class _Converter:
         has_rank = re.fullmatch(r"[0-9]{1,15}(?:\.[0-9]+)?", " ".join(file.matter.get("ordinal", [])))
         rank = round(float(file.take("ordinal")) * 1000) if has_rank else None
         task = self._add(file, "issue", values, rank=rank)
+        task.comments = comments
         task.closed_at = task.updated_at if status == "closed" else None
         self._tasks.append((task, *links))
 
@@ -372,14 +371,25 @@ def _description(sections: Sequence[tuple[str, str]]) -> str:
     return "\n\n".join(text for heading, text in sections if fold(heading) in ("", "description"))
 
 
-def _comments(text: str) -> str:
-    """Rewrite each of Backlog.md's comment blocks as a heading and its text."""
-    parts, position = [], 0
+def _split_comments(sections: Sequence[tuple[str, str]]) -> tuple[list[tuple[str, str]], list[IncomingComment]]:
+    """Return the sections without their comment blocks, and the comments. Other text under that heading stays."""
+    kept, comments = [], []
+    for heading, text in sections:
+        rest, found = _take_comments(text) if fold(heading) == "comments" else (text, [])
+        comments += found
+        if rest:
+            kept.append((heading, rest))
+    return kept, comments
+
+
+def _take_comments(text: str) -> tuple[str, list[IncomingComment]]:
+    rest, comments, position = [], [], 0
     while (opening := _COMMENT_OPENING.search(text, position)) and (end := _COMMENT_END.search(text, opening.end())):
-        byline = ", ".join(filter(None, opening.groups()))
-        parts += [text[position : opening.start()], f"### {byline}\n\n", text[opening.end() : end.start()]]
+        author, at = (opening[1] or "").strip().removeprefix("@"), sources.parse_moment(opening[2].strip())
+        comments.append(IncomingComment(author, at, text[opening.end() : end.start()]))
+        rest.append(text[position : opening.start()])
         position = end.end()
-    return "".join(parts) + text[position:]
+    return "".join([*rest, text[position:]]).strip(), comments
 
 
 def _plans(task: Incoming) -> list[Identity]:

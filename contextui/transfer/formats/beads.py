@@ -10,7 +10,7 @@ from contextui.errors import BadInput
 from contextui.model.vocabulary import ISSUE_STATUSES, ISSUE_TYPES, PRIORITIES, Progress
 from contextui.text import fold, lead, quoted
 from contextui.transfer import sources
-from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, tracked
+from contextui.transfer.pipeline.batch import Batch, Edge, Incoming, IncomingComment, tracked
 from contextui.transfer.sources import Source
 
 FILES = (".beads/issues.jsonl", "issues.jsonl", ".beads/beads.jsonl", "beads.jsonl")
@@ -127,7 +127,7 @@ class _Row:
         values = self._take_issue_values(status)
         dotted = _DOTTED.fullmatch(self.name)
         tags, edges = self._take_labels(), self._take_edges(dotted[1] if dotted else None)
-        actor = self._take_text("created_by")
+        actor, comments = self._take_text("created_by"), list(self._take_comments())
         return Incoming(
             record="issue",
             identity=("issue", self.name),
@@ -136,6 +136,7 @@ class _Row:
             values=values | {"metadata": self._rest or None},
             tags=tags,
             edges=edges,
+            comments=comments,
             external_id=self.name,
             actor=actor,
             created_at=created or updated,
@@ -158,6 +159,7 @@ class _Row:
             "status": "deferred" if until else status,
             "deferred_until": to_datetime(until) if until else None,
             "priority": self._take_priority(),
+            "assignee": _text(self._rest.get("assignee")) or None,
             "close_reason": (status == "closed" and self._take_text("close_reason")) or None,
         }
 
@@ -218,15 +220,16 @@ class _Row:
         for name, heading in _SECTIONS.items():
             if (text := self._take_text(name)).strip():
                 yield f"## {heading}\n\n{text}"
-        if comments := list(self._take_comments()):
-            yield from ("## Comments", *comments)
 
-    def _take_comments(self) -> Iterator[str]:
+    def _take_comments(self) -> Iterator[IncomingComment]:
         for entry in self._take_list("comments"):
             comment = entry if isinstance(entry, dict) else {"text": entry}
             if text := _text(comment.get("text") or comment.get("body")):
-                byline = ", ".join(filter(None, (_text(comment.get(name)) for name in ("author", "created_at"))))
-                yield f"### {byline or 'Comment'}\n\n{text}"
+                written = comment.get("created_at")
+                at = sources.parse_moment(written) if written else None
+                if written and not at:
+                    self._batch.mapped.add("comment's time that is no RFC 3339 time → the issue's", self)
+                yield IncomingComment(_text(comment.get("author")), at, text)
             else:
                 self._keep("comments", entry)
                 self._batch.mapped.add("comment without text → metadata", self)

@@ -345,6 +345,7 @@ def _issue(reader: _Reader, row: Row, edges: list[Edge], handle: str, tags: list
         "type": row.choice("task_type" if row.peek("task_type") else "issue_type", _TYPES, "task"),
         "status": status,
         "priority": row.choice("priority", _ISSUE_PRIORITIES, "normal"),
+        "assignee": row.peek("assigned_to_agent") or None,
         "close_reason": row.text("close_reason") if is_closed else None,
     }
     times = ("closed_at", "completed_at", "updated_at", "created_at")

@@ -131,6 +131,14 @@ class SourceProject(NamedTuple):
     """Whether this project is imported into the current project, although the source has other projects too."""
 
 
+class IncomingComment(NamedTuple):
+    """A comment from a source. Without an author it gets the format's name, and without a time its record's."""
+
+    actor: str
+    at: int | None
+    body: str
+
+
 @dataclass(slots=True, kw_only=True)
 class Incoming:
     """One record from a source, with our field names but not yet validated."""
@@ -149,6 +157,7 @@ class Incoming:
     """The record that contextui exported this one from. If the project has the original, this one is skipped."""
     tags: list[str] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
+    comments: list[IncomingComment] = field(default_factory=list)
     external_id: str | None = None
     """The record's id in the source. It also becomes the record's id in the store, unless that id is taken."""
     handle: str | None = None

@@ -11,6 +11,7 @@ from functools import partial
 from contextui.clock import SECOND
 from contextui.core import checkpoint_storage, checkpoints, claims, constraints, history, issues
 from contextui.core.workspace import Workspace
+from contextui.model import comments
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord, merged
 from contextui.model.vocabulary import HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
 from contextui.store import history_queries, merge, operations, record_queries, records, replay
@@ -196,10 +197,22 @@ def _differences(base: Fields, step: Step) -> Fields:
     if not base:
         return dict(wanted)
     dropped = {name for name in base.keys() - wanted.keys() - _SET_HERE - _TIMES if not name.startswith(merge.UNSEEN)}
+    dropped -= _comments_to_keep(base, wanted)
     differing = {name: value for name, value in wanted.items() if base.get(name) != value}
     if step.source.record == "note" and "updated_at" not in differing:
         differing.pop("touched_at", None)  # An edit that left the source's time alone was given the import's.
     return differing | dict.fromkeys(dropped)
+
+
+def _comments_to_keep(base: Fields, wanted: Fields) -> set[str]:
+    """Return the fields of the imported comments that stay even if the source lacks them, as some exports do.
+
+    That is all of them, except any that the source now has under another name, which would then be there twice.
+    """
+    if not (imported := comments.read(base)):
+        return set()
+    present = {(one.actor, one.body) for one in comments.read(wanted)}
+    return {one.name for one in imported if (one.actor, one.body) not in present}
 
 
 def _is_outdated(step: Step, imports: list[Entry], file_is_older: bool) -> bool:

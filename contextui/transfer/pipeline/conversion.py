@@ -3,20 +3,22 @@
 import json
 import math
 import re
+from collections import Counter
 from typing import Any, NamedTuple
 
 from contextui.core import cleaning
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
-from contextui.model.fields import IDENTIFIER, LINE
+from contextui.model import comments
+from contextui.model.fields import ACTOR, IDENTIFIER, LINE
 from contextui.model.records import EDITABLE, Fields
 from contextui.model.vocabulary import MAX_BODY_BYTES, MAX_DEPTH, MAX_TAGS, MAX_TITLE_LENGTH
 from contextui.store import validation
 from contextui.text import is_unicode, shorten
-from contextui.transfer.pipeline.batch import Batch, Incoming
+from contextui.transfer.pipeline.batch import Batch, Incoming, IncomingComment
 
 _ONE_LINE_FIELDS = {
-    name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER)
+    name for fields in EDITABLE.values() for name, field in fields.items() if field.type in (LINE, IDENTIFIER, ACTOR)
 }
 _CUT_NOTICE = "\n\n[Cut at the limit of 1 MB when imported.]"
 _KINDS = {
@@ -66,6 +68,7 @@ def _to_fields(space: Workspace, batch: Batch, record: Incoming, values: dict[st
         found |= _checked_stored_fields(space, record.stored)
     if tags:
         found |= cleaning.retagged(None, add=cleaning.tags(space, tags))
+    found |= _comment_fields(space, batch, record)
     if record.handle and cleaning.stored_key(space, record.handle) != record.handle:
         record.handle = ""
     found |= {
@@ -80,6 +83,18 @@ def _to_fields(space: Workspace, batch: Batch, record: Incoming, values: dict[st
     return {name: value for name, value in found.items() if value is not None}
 
 
+def _comment_fields(space: Workspace, batch: Batch, record: Incoming) -> Fields:
+    """Return a field for each comment. Its name depends only on the source, so every import gives the same one."""
+    fields: Fields = {}
+    earlier = Counter[int]()
+    for one in record.comments:
+        at = one.at or record.created_at or 0
+        actor = cleaning.identifier(space, "author", one.actor) or batch.format
+        fields[comments.field_name(at, f"{earlier[at]:08x}", actor)] = cleaning.long_text(space, "comment", one.body)
+        earlier[at] += 1
+    return fields
+
+
 def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
     """Mask and validate the fields that skip `cleaning.clean`. An invalid field would break later syncs."""
     stored: Fields = cleaning.masked_json(space, "field", given)
@@ -92,12 +107,13 @@ def _checked_stored_fields(space: Workspace, given: Fields) -> Fields:
 
 def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[dict[str, Any], list[str]]:
     """Return the record's values and tags, cut to the size limits. Long titles and excess tags go to the metadata."""
-    given = [record.values, record.tags, record.actor, record.external_id, record.stored]
+    given = [record.values, record.tags, record.actor, record.external_id, record.stored, record.comments]
     changes: set[str] = set()
-    values, tags, actor, record.external_id, record.stored = _storable(given, changes)
+    values, tags, actor, record.external_id, record.stored, remarks = _storable(given, changes)
     for reason in sorted(changes):
         batch.mapped.add(reason, record)
     record.actor = actor and shorten(actor, MAX_TITLE_LENGTH)
+    record.comments = [_fitted_comment(batch, record, *one) for one in remarks]
     overflow: dict[str, Any] = {}
     has_metadata = "metadata" in EDITABLE[record.record]
     for name, value in values.items():
@@ -119,6 +135,13 @@ def _fit_to_limits(space: Workspace, batch: Batch, record: Incoming) -> tuple[di
     if has_metadata and (metadata := (values.get("metadata") or {}) | overflow):
         values["metadata"] = _within_size(batch, record, metadata)
     return values, kept
+
+
+def _fitted_comment(batch: Batch, record: Incoming, actor: str, at: int | None, body: str) -> IncomingComment:
+    if len(body.encode()) > MAX_BODY_BYTES:
+        body = _cut(body)
+        batch.skipped.add("the end of a comment over 1 MB", record)
+    return IncomingComment(shorten(actor, MAX_TITLE_LENGTH), at, body)
 
 
 def _split_tags(tags: list[str]) -> tuple[list[str], list[str]]:

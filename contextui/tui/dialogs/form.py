@@ -105,7 +105,8 @@ class Form(Dialog, Generic[T]):
                 if widget is self._long:
                     yield widget
                     continue
-                yield Horizontal(self._labels[name], widget, classes="field")
+                classes = "field -long" if isinstance(widget, TextInput) else "field"
+                yield Horizontal(self._labels[name], widget, classes=classes)
                 if name == "tags":
                     yield self._suggestions
             yield self._notice
@@ -113,8 +114,8 @@ class Form(Dialog, Generic[T]):
 
     def on_mount(self) -> None:
         self.set_focus(next(iter(self.inputs.values())))
-        if self._long:
-            self._long.move_cursor(self._long.document.end)
+        for field in self.query(TextInput):
+            field.move_cursor(field.document.end)
         if self.preview:
             self.preview.show(None, lambda: self._preview_heading, self._preview_source)
         self._update_hints()
@@ -142,10 +143,10 @@ class Form(Dialog, Generic[T]):
         self.focus_previous()
 
     def do_up(self) -> Any:
-        return NotImplemented if self.focused is self._long else self.focus_previous()
+        return NotImplemented if isinstance(self.focused, TextInput) else self.focus_previous()
 
     def do_down(self) -> Any:
-        return NotImplemented if self.focused is self._long else self.focus_next()
+        return NotImplemented if isinstance(self.focused, TextInput) else self.focus_next()
 
     def do_page_up(self) -> Any:
         return self.preview.do_page_up() if self.preview and self.preview.display else NotImplemented
@@ -154,7 +155,7 @@ class Form(Dialog, Generic[T]):
         return self.preview.do_page_down() if self.preview and self.preview.display else NotImplemented
 
     def do_open(self) -> Any:
-        if self.focused is self._long:
+        if isinstance(self.focused, TextInput):
             return NotImplemented
         return self.focus_next() if self._enter_advances() else self.do_submit()
 
@@ -162,10 +163,11 @@ class Form(Dialog, Generic[T]):
         palette.show_help(self.app, self)
 
     def do_form_editor(self) -> None:
-        if self._long is None:
+        field = self.focused if isinstance(self.focused, TextInput) else self._long
+        if field is None:
             raise Unavailable("This form has no long text to write.")
-        if (edited := self.app.edit_text(self._long.text)) is not None:
-            self._long.text = visible(edited.removesuffix("\n"))
+        if (edited := self.app.edit_text(field.text)) is not None:
+            field.text = visible(edited.removesuffix("\n"))
 
     def do_submit(self) -> None:
         if self._saving:
@@ -225,13 +227,14 @@ class Form(Dialog, Generic[T]):
         for name, caption in self._captions.items():
             self._labels[name].show([Cell(caption, "bold primary" if self.inputs[name] is focused else "muted")])
         self._suggestions.show(focused.suggestions() if isinstance(focused, TagInput) else [])
-        hints: Hints = [("submit" if focused is self._long or self._enter_advances() else "open", self._verb)]
+        is_long = isinstance(focused, TextInput)
+        hints: Hints = [("submit" if is_long or self._enter_advances() else "open", self._verb)]
         if isinstance(focused, TagInput):
             hints.append(("next_pane", "complete"))
         elif len(self.inputs) > 1:
             hints.append(("next_pane", "next field"))
         if isinstance(focused, Choice):
             hints.append(("←→", "change"))
-        elif focused is self._long:
+        elif is_long:
             hints.append(("form_editor", "editor"))
         self._keys.show_hints([*hints, ("back", "cancel")])

@@ -33,6 +33,7 @@ def _hint(help: str) -> str:
 REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True)
 _BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: app.py::main"
 _TAGS = Field("tags")
+_ASSIGNEE = Field("assignee", hint="a person or an agent, or me")
 _PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
 _NOTE_FIELDS_SET_ELSEWHERE = ("body", "kind", "key", "priority", "pinned")
 _FIELDS = {
@@ -63,8 +64,9 @@ _FIELDS = {
         Field("description", hint="What, and why. Markdown.", is_long=True),
         Field("type", "task", options=words.ISSUE_TYPES),
         _PRIORITY,
+        _ASSIGNEE,
         _TAGS,
-        Field("details", hint="how to go about it"),
+        Field("details", hint="How to go about it. Markdown.", is_long=True),
     ],
     "checkpoint": [Field("name"), Field("status", hint="in-progress")],
 }
@@ -173,6 +175,31 @@ def defer_issues(uids: Sequence[str], then: Callable[[object], object]) -> Form[
         lambda space, entered: issues.set_status(space, uids, "deferred", until=entered["until"]),
         then,
     )
+
+
+def assign(uids: Sequence[str], then: Callable[[object], object], note: str) -> Form[list[Item]]:
+    heading = f"Assign {counted(len(uids), 'issue')}"
+    return Form(heading, [_ASSIGNEE], lambda space, entered: records.edit(space, uids, entered), then, note=note)
+
+
+def comment(items: Sequence[Item], then: Callable[[object], object], note: str) -> Form[list[Item]]:
+    """Return the form for a comment on these records. Beside it is the first of them."""
+
+    def subject() -> Iterator[RenderableType]:
+        return previews.record(form.app.space, form.app.role_styles, items[0], whole=False)
+
+    about = items[0].id if len(items) == 1 else count_of(items)
+    hint = "Your reply. The thread stays open." if isinstance(items[0], Thread) else "Your comment, in Markdown."
+    form = Form(
+        f"Comment on {about}",
+        [Field("text", hint=hint, is_long=True)],
+        lambda space, entered: records.comment(space, [item.uid for item in items], entered["text"]),
+        then,
+        note=note,
+        preview=subject,
+        preview_heading=previews.heading(items[0]),
+    )
+    return form
 
 
 def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filter: str) -> Form[Checkpoint]:

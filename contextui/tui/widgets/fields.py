@@ -23,7 +23,7 @@ class Field(NamedTuple):
     hint: str = ""
     options: Sequence[str] = ()
     is_long: bool = False
-    """Whether it takes several lines. A form has one such field at most."""
+    """Whether it takes several lines. A form's first such field is its main text, and has no label."""
     enter_advances: bool = False
     """Whether Enter moves to the next field instead of submitting the form."""
 
