@@ -88,7 +88,7 @@ def test_a_long_run_in_a_line(there, format, name, opening, piece):
 
 def test_many_comments_or_headings_that_never_end():
     text = "created: today\n---\nx\n" * (LONG // 10) + "!"
-    assert backlog._take_comments(text) == text
+    assert backlog._take_comments(text) == (text, [])
     assert markdown_export.demote_headings("# a\n" * LONG, 1) == "## a\n" * LONG
     for piece in ("/* ", '\\"'):
         with pytest.raises(UnusableFile):
