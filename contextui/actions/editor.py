@@ -1,39 +1,89 @@
-"""Getting text from the user: from their own editor, or from a file."""
+"""Running the user's editor, and getting text from it or from a file."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
 
 from contextui.errors import Action, ContextuiError, NextStep
 from contextui.paths import DRAFTS_DIR
 from contextui.settings import Settings
 
 _CHOOSE_EDITOR = NextStep("Choose an editor with {}.", Action("config.set", "editor", "COMMAND"))
+_VS_CODE = "code code-insiders code-oss codium vscodium cursor windsurf"
+_JETBRAINS = "idea pycharm charm webstorm phpstorm goland clion rider rubymine rustrover datagrip studio"
+_LINE_ARGUMENTS = {
+    ("+{line}", "{file}"): "vi vim nvim gvim mvim view nano pico emacs emacsclient mg micro kak joe gedit editor",
+    ("--goto", "{file}:{line}"): _VS_CODE,
+    ("{file}:{line}",): "subl sublime_text hx helix zed zeditor zedit",
+    ("--line", "{line}", "{file}"): f"{_JETBRAINS} kate mate xed",
+    ("-n{line}", "{file}"): "notepad++",
+}
+"""The arguments that open a file at a line, with the editors that take them."""
+_WAITING_WITH_W = f"{_VS_CODE} subl sublime_text zed zeditor zedit mate xed".split()
 
 
 def edit_text(settings: Settings, text: str) -> str | None:
     """Open the text in the user's editor. Return the result, or None if it is unchanged or empty."""
-    fallback = "notepad" if sys.platform == "win32" else "vi"
-    command = settings["editor"] or os.environ.get("VISUAL") or os.environ.get("EDITOR") or fallback
+    command = _command(settings)
     with tempfile.TemporaryDirectory(prefix="contextui-") as folder:  # Only its owner can read the folder.
         path = Path(folder, "draft.md")
         path.write_bytes(text.encode())
-        try:
-            program, *options = _words(command)
-            # Windows finds only .exe files by itself, and editors such as `code` are .cmd files.
-            status = subprocess.run([shutil.which(program) or program, *options, str(path)]).returncode
+        with _running(command):
+            status = _run([*_words(command), str(path)])
             edited = path.read_bytes().decode("utf-8-sig", errors="replace")
-        except (OSError, ValueError) as error:
-            raise ContextuiError(f"Cannot run the editor “{command}”: {error}.", _CHOOSE_EDITOR) from None
     if status:
         raise ContextuiError(f"The editor “{command}” exited with status {status}, so nothing was saved.")
     if "\r\n" not in text:
         edited = edited.replace("\r\n", "\n")
     return None if edited == text or not edited.strip() else edited
+
+
+def open_file(settings: Settings, file: Path, line: int | None) -> None:
+    """Open a file in the user's editor, at a line if the editor is known to take one."""
+    command = _command(settings)
+    with _running(command):
+        status = _run(command_at_line(_words(command), file, line))
+    if status:
+        raise ContextuiError(f"The editor “{command}” exited with status {status}.")
+
+
+def command_at_line(words: list[str], file: Path, line: int | None) -> list[str]:
+    """Return the command that opens a file at a line. An editor with its own window is not told to wait for it."""
+    forms = {name: form for form, names in _LINE_ARGUMENTS.items() for name in names.split()}
+    # The editor may follow a wrapper such as `env`, or be named like `vim.basic`, `emacs-30` or `idea64.exe`.
+    names = (re.sub(r"[-\d]*(\..*)?$", "", PureWindowsPath(word).name.lower()) for word in words)
+    name = next((name for name in names if name in forms), "")
+    waiting = ("--wait", "-w") if name in _WAITING_WITH_W else ("--wait",) if name in _JETBRAINS.split() else ()
+    if sys.platform == "win32" and any(character in str(file) for character in "&|<>^%!"):
+        raise ValueError(f"{file} has characters that an editor's .cmd launcher would run as a command")
+    form = forms[name] if name and line else ("{file}",)
+    return [*(word for word in words if word not in waiting), *(part.format(file=file, line=line) for part in form)]
+
+
+def _command(settings: Settings) -> str:
+    fallback = "notepad" if sys.platform == "win32" else "vi"
+    return settings["editor"] or os.environ.get("VISUAL") or os.environ.get("EDITOR") or fallback
+
+
+@contextmanager
+def _running(command: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise ContextuiError(f"Cannot run the editor “{command}”: {error}.", _CHOOSE_EDITOR) from None
+
+
+def _run(words: list[str]) -> int:
+    program, *arguments = words
+    # Windows finds only .exe files by itself, and editors such as `code` are .cmd files.
+    return subprocess.run([shutil.which(program) or program, *arguments]).returncode
 
 
 def _words(command: str) -> list[str]:

@@ -65,9 +65,9 @@ def preload(space: Workspace, cache: FilterCache) -> None:
     filter_board(cache, "")
 
 
-def filter_notes(cache: FilterCache, filter: str) -> list[str]:
-    """Return the uids of the notes that match."""
-    listing, keep = cache.split(filter, notes.listing, "note")
+def filter_notes(cache: FilterCache, filter: str, sort: str = "") -> list[str]:
+    """Return the uids of the notes that match, newest first unless `sort` names a field."""
+    listing, keep = cache.split(filter, notes.listing, "note", sort=sort or None)
     return keep(listing.uids)
 
 

@@ -17,10 +17,11 @@ from contextui.text import fold
 
 T = TypeVar("T")
 VIEWS = "views"
-"""The name under which the saved filters are kept, each by the name that the user gave it."""
+"""The end of the name of a value that holds saved filters, each by the name that the user gave it."""
 _PURGES = "purges"  # How many purges have changed the file, so that an open app can tell.
 _FIELDS_WITH_FIXED_VALUES = ("kind", "type", "status", "priority", "is", "since", "until")
 _MIN_PURGED_LENGTH = 4  # A shorter word is in most texts, and gives nothing away.
+_MIN_TELLING_LENGTH = 8  # A purged word this long is looked for inside typed words too.
 
 
 class AppState:
@@ -70,12 +71,12 @@ class AppState:
 def erase(home: Path, texts: Collection[str]) -> list[Path]:
     """Forget every filter and view that has a word of the purged texts. Return the files that could not be changed."""
     purged = [fold(text) for text in texts]
+    long_words = {word for text in purged for word in text.split() if len(word) >= _MIN_TELLING_LENGTH}
 
     def is_purged(words: str) -> bool:
         words = fold(words)
-        return any(
-            min(len(words), len(text)) >= _MIN_PURGED_LENGTH and (words in text or text in words) for text in purged
-        )
+        is_part = len(words) >= _MIN_PURGED_LENGTH and any(words in text for text in purged)
+        return is_part or words in purged or any(word in words for word in long_words)
 
     def quotes_purged(typed: str) -> bool:
         terms = (term for term in filters.parse(typed).terms if term.field not in _FIELDS_WITH_FIXED_VALUES)
@@ -85,8 +86,9 @@ def erase(home: Path, texts: Collection[str]) -> list[Path]:
     for path in (home / APP_STATE_DIR).glob("*"):
         old = _read(path)
         new = _without(old, quotes_purged)
-        if isinstance(new.get(VIEWS), dict):
-            new[VIEWS] = {name: filter for name, filter in new[VIEWS].items() if not is_purged(name)}
+        for key, views in new.items():
+            if key.endswith(VIEWS) and isinstance(views, dict):
+                new[key] = {name: filter for name, filter in views.items() if not quotes_purged(name)}
         try:
             if not old or path.suffix != ".json":  # It is damaged, or an interrupted write left it.
                 path.unlink()

@@ -88,7 +88,7 @@ def digest(lines: Sequence[bytes], key: bytes = b"") -> str:
     return hashlib.blake2b(b"\n".join(lines), digest_size=10, key=key).hexdigest()
 
 
-def _real_file(root: Path, path: str) -> Path | None:
+def real_file(root: Path, path: str) -> Path | None:
     """Resolve a path, following links. Return None unless it is a regular file in the project and outside `.git`."""
     try:
         real = Path(os.path.realpath(root / path))
@@ -99,7 +99,7 @@ def _real_file(root: Path, path: str) -> Path | None:
 
 def read_file(root: Path, path: str) -> Content | None:
     """Return the content of a file in the project, or None if it is missing, unreadable or outside the project."""
-    if (file := _real_file(root, path)) is None:
+    if (file := real_file(root, path)) is None:
         return None
     try:
         size = file.stat().st_size
@@ -123,7 +123,7 @@ def _belongs_to_a_store(file: Path) -> bool:
 
 def holds_secrets(root: Path, path: str) -> bool:
     """Return whether the name of a file, or of the file that it links to, suggests that it holds secrets."""
-    names = (Path(path).name, Path(_real_file(root, path) or path).name)
+    names = (Path(path).name, Path(real_file(root, path) or path).name)
     return any(_SECRET_NAME.fullmatch(n) and not n.endswith((".example", ".sample", ".template")) for n in names)
 
 
@@ -199,7 +199,7 @@ def snapshot(space: Workspace, place: Place, text: str, originals: Originals) ->
     path, content = place.path, read_file(space.root, place.path)
     if content is None or (place.first and content.is_text and place.first > len(content.lines)):
         return None
-    if holds_secrets(space.root, path) or _is_ignored(space, path):
+    if holds_secrets(space.root, path) or is_ignored(space, path):
         if not private_key(space):
             git_queries.create_drift_key(space.store)
         key = private_key(space)
@@ -275,13 +275,13 @@ def key_owner(key: bytes) -> str:
     return digest([b"owner"], key)[:8]
 
 
-def _is_ignored(space: Workspace, path: str) -> bool:
+def is_ignored(space: Workspace, path: str) -> bool:
     """Return whether git ignores a file. After a few calls, as in a bulk save, git is asked for the whole tree once."""
     if space.location.root is None:
         return False
     _lookups[space] = _lookups.get(space, 0) + 1
     if _lookups[space] > _MAX_SINGLE_LOOKUPS and space not in _committed:
         _committed[space] = files.committed_files(space.root)
-    file = _real_file(space.root, path) or space.root / path
+    file = real_file(space.root, path) or space.root / path
     is_committed = path in _committed.get(space, ()) and file == space.root / path
     return not is_committed and files.status(file) == "ignored"

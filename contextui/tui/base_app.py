@@ -208,14 +208,18 @@ class BaseApp(App[str], inherit_bindings=False):
         """Open text in the user's editor. Return the edited text, or None if it is unchanged."""
         from contextui.actions import editor
 
+        return self.run_editor(lambda: editor.edit_text(self.space.settings, text))
+
+    def run_editor(self, run: Callable[[], T]) -> T:
+        """Hand the terminal over while `run` runs the user's editor."""
         try:
             with self.suspend():
                 try:  # Textual does not resume the terminal if an exception leaves the block.
-                    return editor.edit_text(self.space.settings, text)
+                    return run()
                 except ContextuiError as error:
                     failure = error
         except SuspendNotSupported:  # Without a terminal to hand over, only an editor with a window can work.
-            return editor.edit_text(self.space.settings, text)
+            return run()
         raise failure
 
     def before_next_key(self, mounting: Awaitable[Any]) -> None:

@@ -78,6 +78,7 @@ _TABLE = {
         ("why", "i", "Ask why a file is as it is"),
         ("statistics", "%", "Show the statistics"),
         ("filter", "/", "Filter this pane, or search the text being read"),
+        ("views", "' ctrl+r", "Choose a saved or recent filter, or save this one"),
         ("zoom", "z", "Zoom this pane"),
         ("tags", "ctrl+t", "List, rename and merge tags"),
         ("theme", "T", "Choose a theme"),
@@ -130,6 +131,7 @@ _TABLE = {
         ("accept_tags", "#", "Accept the suggested tags"),
         ("confirm", "C", "Confirm that it is still true of the code"),
         ("supersede", "X", "Replace with a new note, or merge the marked into one"),
+        ("open_code", "ctrl+o", "Open the cited code in your editor"),
         ("add_to_checkpoint", "+", "Add to the selected checkpoint"),
         ("remove_from_checkpoint", "-", "Remove from the selected checkpoint"),
         ("prune", "", "Delete the expired notes"),
@@ -200,7 +202,19 @@ _ACTIVE_TOGETHER = [
     ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
-_YIELDING = ("comment", "assign", "tags", "sort", "defer", "table", "group", "fold_all", "unfold_all")
+_YIELDING = (
+    "views",
+    "open_code",
+    "comment",
+    "assign",
+    "tags",
+    "sort",
+    "defer",
+    "table",
+    "group",
+    "fold_all",
+    "unfold_all",
+)
 """The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"
 _KEY = re.compile(rf"\S|(?:ctrl\+|alt\+)[a-z0-9]|(?:ctrl\+|alt\+)?(?:shift\+)?(?:{_NAMED})")

@@ -18,6 +18,8 @@ from contextui.tui.screens.base import NARROW
 
 _SHORT = 28
 """In a terminal with fewer lines, every pane but one in the column shrinks to a line."""
+_WIDE = 160
+"""With fewer columns, a zoomed pane has the preview under it, so that its titles get the whole width."""
 _BORDERS = 2
 _PREVIEW_WIDTH_SHARE, _MAX_PREVIEW_WIDTH = 0.4, 92
 _PREVIEW_HEIGHT_SHARE = 0.38
@@ -77,7 +79,8 @@ class PaneLayout(Widget):
         if key != self._measured:
             self._measured = key
             width = self._view.size.width
-            column_width = width if width < NARROW else width - _preview_width(width)
+            is_beside = self._view.mode == "all" or width >= _WIDE
+            column_width = width - _preview_width(width) if is_beside else width
             for pane in shown:
                 pane.set_class(self._is_collapsed(pane), "-collapsed")
                 own_width = width if pane is self._board else column_width
@@ -93,7 +96,7 @@ class PaneLayout(Widget):
             return self._all_regions(size)
         if mode != "single":
             return {self._preview if mode == "reading" else active: size.region}
-        if size.width >= NARROW and active is not self._board:
+        if size.width >= _WIDE and active is not self._board:
             regions = size.region.split_vertical(-_preview_width(size.width))
         else:
             regions = size.region.split_horizontal(self._height_above_preview(active, size.height))
@@ -107,7 +110,8 @@ class PaneLayout(Widget):
         else:
             resting = max(_MIN_BOARD_HEIGHT, round(size.height * _RESTING_SHARE) + 1)
             spare = min(size.height - sum(wanted), int(size.height * _PREVIEW_HEIGHT_SHARE))
-            board_height = min(self._wanted.get(self._board, 1), max(resting, spare))
+            useful = 1 if self._board.is_collapsed else max(self._wanted.get(self._board, 1), _MIN_BOARD_HEIGHT)
+            board_height = min(useful, max(resting, spare))
         top, board = size.region.split_horizontal(size.height - max(board_height, 1))
         rest, preview = top.split_vertical(-_preview_width(size.width))
         regions: dict[Widget, Region] = {self._board: board, self._preview: preview}

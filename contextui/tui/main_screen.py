@@ -24,7 +24,7 @@ from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.text_view import TextView
 
 if TYPE_CHECKING:
-    from contextui.tui.panes.filter_bar import FilterBar
+    from contextui.tui.widgets.prompt import Prompt
 
 _READING_HINTS = [
     ("back", "back"),
@@ -45,6 +45,8 @@ class MainScreen(Page):
     `PaneLayout` places them. In reading mode, which Enter turns on, the preview fills the screen.
     """
 
+    prompt: "Prompt | None"
+
     def __init__(self) -> None:
         super().__init__()
         self.plans, self.threads, self.checkpoints = PlansPane(), ThreadsPane(), CheckpointsPane()
@@ -56,7 +58,6 @@ class MainScreen(Page):
         self._panes = PaneLayout(self.panes, self.preview)
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self._zoomed = self._reading = False
-        self._filter_bar: FilterBar | None = None
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
         """Where the user was before each jump to a record: the pane, its filter and the uid at its cursor."""
 
@@ -83,8 +84,6 @@ class MainScreen(Page):
         self._arrange()
 
     def handlers(self) -> list[object]:
-        if self._filter_bar:
-            return [self._filter_bar]
         return [*([self.preview] if self._reading else []), *self.pane_handlers(self.pane)]
 
     def pane_handlers(self, pane: Pane[Any]) -> list[object]:
@@ -99,8 +98,9 @@ class MainScreen(Page):
         """Save the user's place. After a purge, first drop the filters that it has erased."""
         state = self.app.state
         if state.refresh():
-            if self._filter_bar:
-                self._filter_bar.do_back()
+            self._jumps.clear()
+            if self.prompt:
+                self.prompt.do_back()
             for pane in self.panes:
                 if pane.filter != state.get(f"{pane.NAME}.filter", ""):
                     pane.set_filter("")
@@ -120,8 +120,8 @@ class MainScreen(Page):
 
     def enter(self, pane: Pane[Any]) -> None:
         """Make a pane the active one."""
-        if self._filter_bar:
-            self._filter_bar.do_open()
+        if self.prompt:
+            self.prompt.do_open()
         left, self.pane, self._reading = self.pane, pane, False
         self._arrange()
         if pane is not left:
@@ -215,19 +215,18 @@ class MainScreen(Page):
     def do_filter(self) -> None:
         from contextui.tui.panes.filter_bar import FilterBar
 
-        def finished() -> None:
-            self._filter_bar = None
-            self._arrange()
-
         def prepare() -> None:
             with self.app.showing_errors():
                 self.pane.prepare_filter()
 
-        self._filter_bar = FilterBar(self.pane, step_pane=self._step_pane, closed=finished)
-        self._reading = False
-        self.app.before_next_key(self.mount(self._filter_bar))
+        FilterBar(self.pane, step_pane=self._step_pane, closed=self._arrange).open()
         self.call_after_refresh(prepare)
-        self._arrange()
+
+    def do_views(self) -> None:
+        from contextui.tui.dialogs import saved_filters
+
+        self.enter(self.pane)
+        saved_filters.pick(self.pane)
 
     def do_palette(self) -> None:
         from contextui.tui.dialogs import palette
@@ -478,7 +477,6 @@ class MainScreen(Page):
         self._tabs.display = not self.pane.shows_name
         names = [f"{pane.heading} /" if pane.filter else pane.heading for pane in self.panes]
         self._tabs.set_names(names, self.panes.index(self.pane))
-        self._keys.display = not self._filter_bar
 
     def _follow_cursor(self) -> None:
         """Update the border, the key hints and the preview for the record at the cursor."""

@@ -13,13 +13,13 @@ from rich.text import Text
 
 from contextui.actions import checkpoints, records
 from contextui.actions.history import FieldChange, RecordChange, diff_lines
-from contextui.actions.records import Details
+from contextui.actions.records import Details, Value
 from contextui.actions.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible, visible_line
 from contextui.tui.keymap import Keymap
-from contextui.tui.text import KIND_ROLES, paragraph
+from contextui.tui.text import KIND_ROLES, is_inactive, paragraph
 from contextui.tui.themes import RoleStyles
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _PREVIEW_CHARACTERS = 3_000
 _MAX_MARKDOWN_CHARACTERS = 30_000
 _MAX_CHANGES, _MAX_LINES, _MAX_NOTES = 100, 200, 200
+_PREVIEW_CITATIONS, _PREVIEW_CODE_LINES, _MAX_CITATIONS = 4, 12, 20  # Other citations are only named.
 _MAX_INLINE_VALUE = 39  # A change to a longer value is shown as a diff.
 _CHANGE_SIGNS = {"added": ("+", "success"), "removed": ("-", "error"), "changed": ("~", "warning")}
 _LINE_ROLES = {"+": "success", "-": "error"}
@@ -86,7 +87,10 @@ def record(
 ) -> Iterator[RenderableType]:
     """Yield the preview of a record. Unless `whole`, long texts are cut. With a `keymap`, it also suggests keys."""
     (details,) = records.details(space, [item], with_contents=False)
-    yield from _header(styles, details, keymap)
+    if isinstance(item, Note):
+        yield from _note(space, styles, item, details, whole=whole, keymap=keymap)
+        return
+    yield from _header(styles, details)
     is_resumable = isinstance(item, Checkpoint) and not item.deleted
     if is_resumable:
         yield from _resumption(space, styles, item)
@@ -96,7 +100,6 @@ def record(
             yield _markdown(styles, text, whole=whole)
     if isinstance(item, Checkpoint):
         yield from _contents(space, styles, item, whole=whole)
-    yield from _footer(styles, details, keymap)
 
 
 def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
@@ -105,6 +108,37 @@ def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
     for name, text in documents.sections(note):
         yield from _section(styles, name)
         yield _markdown(styles, text, whole=True)
+
+
+def cited_code(
+    space: Workspace, styles: RoleStyles, note: Note, *, whole: bool = False, keymap: Keymap | None = None
+) -> Iterator[RenderableType]:
+    """Yield the code that a note cites as it is now, with line numbers. Unless `whole`, only its first lines."""
+    if not note.files:
+        return
+    from contextui.actions.cited_code import Excerpt, citations, read
+
+    most, max_lines = (_MAX_CITATIONS, _MAX_LINES) if whole else (_PREVIEW_CITATIONS, _PREVIEW_CODE_LINES)
+    for index, citation in enumerate(citations(space, note)):
+        place = citation.place
+        lines, remark = read(space, note, citation, max_lines) if index < most else Excerpt({})
+        if index <= most:
+            yield Text()
+        yield paragraph(
+            styles,
+            ("≠ " if citation.change and note.drifted else "", "bold warning"),
+            (str(place), "bold primary"),
+            (
+                f"  lines {place.first}-{place.last}" if place.symbol and lines and place.first != place.last else "",
+                "muted",
+            ),
+            _key(None if index else keymap, "open_code", "opens"),
+        )
+        digits = len(str(max(lines, default=0)))
+        for number, text in lines.items():
+            yield _line(styles, (f"{number:>{digits}}  ", "muted"), (text, "plain"))
+        if remark:
+            yield paragraph(styles, (f"… {remark}" if lines else remark, "muted"))
 
 
 def code_change(styles: RoleStyles, change: "Change") -> Iterator[RenderableType]:
@@ -137,35 +171,58 @@ def warnings(styles: RoleStyles, sentences: Sequence[str]) -> Iterator[Renderabl
         yield paragraph(styles, (f"! {sentence}", "warning"))
 
 
-def _header(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
-    """Yield the lines above a record's text: its title, metadata, links and summary."""
-    item, summary = details.item, details.summary
-    if not isinstance(item, Note):
-        yield paragraph(styles, (item.title, "bold"))
-    yield _facts(styles, item)
-    if isinstance(item, Note) and item.drifted:
+def _note(
+    space: Workspace, styles: RoleStyles, note: Note, details: Details, *, whole: bool, keymap: Keymap | None
+) -> Iterator[RenderableType]:
+    """Yield a note's text first, then who saved it, when and why, and then its code. Only warnings come before it."""
+    if note.drifted:
         yield paragraph(styles, ("≠ The code that it cites has changed.", "warning"), _key(keymap, "drift", "reviews"))
-    if isinstance(item, Plan) and item.next:
-        yield paragraph(styles, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
-    for relation in details.relations:
-        role = "muted" if relation.closed else "plain"
-        yield _line(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), (relation.title, role))
-    if summary and summary.saves_reading and not item.deleted:
+    if is_inactive(note):
+        yield paragraph(styles, ("✗ This note is no longer in force.", "warning"))
+    yield _markdown(styles, note.body, whole=whole)
+    yield Text()
+    yield _facts(styles, note)
+    yield from _relations(styles, details)
+    summary = None if note.deleted else details.summary
+    if summary and summary.saves_reading:
         yield paragraph(styles, ("model's summary ", "muted"), (summary.text, "plain"))
-
-
-def _footer(styles: RoleStyles, details: Details, keymap: Keymap | None) -> Iterator[RenderableType]:
-    """Yield the lines below a note's text: the diffs of its cited code, its suggested tags and how it has been used."""
+    for name, text in documents.sections(note):
+        if name not in (None, "Files"):
+            yield from _section(styles, name)
+            yield _markdown(styles, text, whole=whole)
+    yield from cited_code(space, styles, note, whole=whole, keymap=keymap)
     for change in details.drift:
         yield Text()
         yield from code_change(styles, change)
-    if details.summary and not details.item.deleted:
+    if summary and details.value:
         yield Text()
-        if details.summary.new_tags:
-            tags = " ".join(f"#{tag}" for tag in details.summary.new_tags)
-            yield _line(styles, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
-        if details.value:
-            yield paragraph(styles, (details.value.summary, "muted"))
+        yield paragraph(styles, (_use(details.value), "muted"))
+    if summary and summary.new_tags:
+        tags = " ".join(f"#{tag}" for tag in summary.new_tags)
+        yield paragraph(styles, ("suggested ", "muted"), (tags, "secondary"), _key(keymap, "accept_tags", "accepts"))
+
+
+def _use(value: Value) -> str:
+    """Return a sentence about how much a note has been used."""
+    *reasons, last_use = value.value_reasons
+    sentence = ", ".join([*reasons, last_use] if value.reads else [*reasons, "not read yet"])
+    return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _header(styles: RoleStyles, details: Details) -> Iterator[RenderableType]:
+    """Yield the lines above the text of a record that has a title."""
+    item = details.item
+    yield paragraph(styles, (item.title, "bold"))
+    yield _facts(styles, item)
+    if isinstance(item, Plan) and item.next:
+        yield paragraph(styles, ("next  ", "muted"), (f"{item.next.id} ", "primary"), (item.next.title, "plain"))
+    yield from _relations(styles, details)
+
+
+def _relations(styles: RoleStyles, details: Details) -> Iterator[RenderableType]:
+    for relation in details.relations:
+        title = (relation.title, "muted" if relation.closed else "plain")
+        yield paragraph(styles, (f"{relation.label} ", "muted"), (f"{relation.id} ", "primary"), title)
 
 
 def _line(styles: RoleStyles, *parts: tuple[str, str]) -> Text:

@@ -17,6 +17,7 @@ _ONLY_FOR = {
     "pin": ("note",),
     "accept_tags": ("note",),
     "confirm": ("note",),
+    "open_code": ("note",),
     "supersede": ("note",),
     "priority": ("note", "issue"),
     "done": ("thread", "issue", "plan"),
@@ -135,6 +136,27 @@ class RecordActions:
             form.call_after_refresh(form.show_error, error)
 
         self.app.write(lambda space: records.edit(space, [item.uid], values, based_on=item), failed=keep_draft)
+
+    def do_open_code(self) -> None:
+        """Open the editor at the code that the note cites. If it cites several places, ask which."""
+        from contextui.actions import cited_code
+        from contextui.tui.dialogs import picker
+
+        app, note = self.app, self.current()
+        if not isinstance(note, Note):
+            raise Unavailable("That is for notes, which can cite code.")
+
+        def open_at(citation: cited_code.Citation) -> None:
+            app.run_editor(lambda: cited_code.open_in_editor(app.space, note, citation))
+            app.reload()
+
+        if not (cited := cited_code.citations(app.space, note)):
+            raise Unavailable("This note cites no code. {edit} adds files to it.")
+        if len(cited) == 1:
+            open_at(cited[0])
+        else:
+            options = [picker.option(str(one.place), partial(open_at, one), one.change or "") for one in cited]
+            picker.pick(app, "Open in your editor", options)
 
     def do_tag(self) -> None:
         from contextui.tui.dialogs import record_forms

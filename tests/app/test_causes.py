@@ -42,4 +42,4 @@ async def test_opening_a_note_is_a_read_and_passing_over_it_is_not(memory):
         await ui.press("%")
         assert "2 live notes" in ui.screen_text and "read once" in ui.screen_text
         await ui.press("enter")
-        assert ui.main.pane.current().id == older.id and "active · value 36" in ui.main.preview.text
+        assert ui.main.pane.current().id == older.id and "Read once, last used just now." in ui.main.preview.text

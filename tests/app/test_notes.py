@@ -163,6 +163,8 @@ async def test_filtering_as_one_types(demo):
         assert "/tag:auth  3 of 11" in ui.screen_text
         await ui.type(" kind:config")
         await ui.press("backspace", "backspace")
+        assert "tab  config" in ui.screen_text and ui.message == ""
+        await ui.press("x")
         assert "Unknown kind" in ui.message
         assert "1 of 11" in ui.screen_text
         await ui.press("escape")
@@ -221,6 +223,7 @@ async def test_pruning_shows_the_expired_notes_first_and_purging_asks(memory, cl
 
 async def test_copying_and_reading_on_a_narrow_terminal(demo):
     async with running(demo, NARROW) as ui:
+        await ui.press("z")
         assert "with jitter" not in ui.screen_text
         await ui.press("enter", "y")
         assert "with jitter" in ui.screen_text

@@ -80,3 +80,14 @@ def test_conflicts(looks_as_before, demo):
     demo.save("Back off linearly\n\nStripe tries for three days.", key="webhook-retry", scope="project")
     demo.merge_branch()
     assert looks_as_before(demo, ["~"])
+
+
+def test_long_notes_with_cited_code(looks_as_before, demo):
+    (demo.space.root / "limits.py").write_text("def allow(key):\n    return hits[key] < 100\n")
+    for number in range(1, 15):
+        demo.save(
+            f"Checkout attempt {number} is refused once a card has been tried a hundred times within the same minute",
+            key=f"rate-limit-{number}" if number % 3 else None,
+            files=["limits.py::allow"],
+        )
+    assert looks_as_before(demo, ["j"])

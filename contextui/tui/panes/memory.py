@@ -1,16 +1,33 @@
 """The panes for notes, threads and checkpoints."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
+from rich.cells import cell_len
+
 from contextui.actions import live, notes, threads
+from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
 from contextui.model.items import Checkpoint, Item, Note, Thread
-from contextui.text import counted
+from contextui.text import counted, shorten
 from contextui.tui.base_app import Unavailable
 from contextui.tui.panes.base import Pane
-from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, note_icon
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, note_icon, wrap_row
+from contextui.tui.widgets.rows import MARGINS, row_lines
+
+_SORTS = {
+    "age": "newest first/oldest first",
+    "priority": "most urgent first/least urgent first",
+    "reads": "fewest first/most first",
+    **dict.fromkeys(("kind", "author", "key", "title"), "A to Z/Z to A"),
+}
+_TITLE_BESIDE_KEY = 24
+"""How much of a title must be left for the note's key to be shown."""
+_WIDTH_FOR_WHOLE_NAMES, _MAX_AUTHOR_LENGTH, _MAX_SHORT_AUTHOR_LENGTH = 100, 16, 8
+_HEIGHT_FOR_TWO_LINES = 14
+_MAX_TAGS = 3
 
 
 class MemoryPane(Pane[Note]):
@@ -31,29 +48,63 @@ class MemoryPane(Pane[Note]):
         ("mark", "mark"),
     ]
     HOLDS = ("note",)
+    REMEMBERED = ("sort",)
     item_type = Note
 
     def __init__(self, selected_checkpoint: Callable[[], Checkpoint]) -> None:
         super().__init__()
         self._selected_checkpoint = selected_checkpoint
+        self.sort = ""
+        self._unreviewed: dict[str, bool] = {}
+        self._width = self._kind_width = self._author_width = 0
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
-        return live.filter_notes(self.app.filter_cache, filter)
+        return live.filter_notes(self.app.filter_cache, filter, self.sort)
 
     def prepare_filter(self) -> None:
         self.app.filter_cache.prepare("note")
 
+    def subtitle(self) -> str:
+        field = self.sort.removeprefix("-")
+        return f"by {field}, {_SORTS[field].split('/')[field != self.sort]}" if field else ""
+
+    def recall(self, state: AppState) -> None:
+        super().recall(state)
+        self._kind_width = self._author_width = 0
+        if self.sort.removeprefix("-") not in _SORTS:
+            self.sort = ""
+
+    def reload(self) -> None:
+        self._unreviewed = {}
+        super().reload()
+
+    def fit(self, width: int, height: int) -> None:
+        """Give long titles a second line in a tall pane."""
+        cursor = self.cursor
+        self._fit_columns(width, height)
+        if len(cursor.keys) * 2 <= height or height < _HEIGHT_FOR_TWO_LINES:
+            super().fit(width, height)
+        else:
+            cursor.lay_out(height, lambda row: row_lines(row, wrap_row(self.row(cursor.keys[row]), width - MARGINS, 2)))
+
     def cells(self, item: Note) -> Row:
-        return [
-            note_icon(item),
-            Cell(f" {item.kind:<9}", KIND_ROLES.get(item.kind, "muted")),
-            Cell(item.key or "", "bold", 15, needs=64),
-            Cell(" ", needs=64),
-            Cell(item.title, "muted" if is_inactive(item) else "plain", REST),
+        """Return a note's row. Its key and tags are there only if they leave enough of its title."""
+        before = [note_icon(item), Cell(item.kind, KIND_ROLES.get(item.kind, "muted"), self._kind_width or None)]
+        after = [
             Cell(" unmerged" if item.unmerged else "", "warning"),
-            Cell("".join(f" #{tag}" for tag in item.tags), "accent", 19, needs=96),
-            Cell(f" {item.actor}", "muted", 13, needs=125),
-            Cell(f"{age(item.saved_at, self.app.space.now()):>5}", "muted"),
+            Cell(" *" if self._is_unreviewed(item.uid) else "  ", "accent bold"),
+            Cell(self._author(item), "muted", self._author_width),
+            Cell(f"{age(item.saved_at, self.app.space.now()):>4}", "muted"),
+        ]
+        key, tags = f"{item.key}  " if item.key else "", "".join(f" #{tag}" for tag in item.tags[:_MAX_TAGS])
+        taken = sum(cell.width or cell_len(cell.text) for cell in (*before, *after)) + cell_len(key)
+        length = cell_len(item.title)
+        return [
+            *before,
+            Cell(key, "bold", needs=taken + min(length, _TITLE_BESIDE_KEY)),
+            Cell(item.title, "muted" if is_inactive(item) else "plain", REST),
+            Cell(tags, "accent", needs=taken + cell_len(tags) + length),
+            *after,
         ]
 
     def filter_for(self, item: Item) -> str:
@@ -65,6 +116,16 @@ class MemoryPane(Pane[Note]):
         from contextui.tui.dialogs import record_forms
 
         self.app.push_screen(record_forms.new_note(self.app.space, self.reveal))
+
+    def do_sort(self) -> None:
+        from contextui.tui.dialogs import menus
+
+        def sort_by(sort: str) -> None:
+            self.sort = sort
+            self.reload()
+            self.do_top()
+
+        menus.pick_sort(self.app, _SORTS, self.sort, sort_by)
 
     def do_add_to_checkpoint(self) -> None:
         from contextui.actions import checkpoints
@@ -87,6 +148,32 @@ class MemoryPane(Pane[Note]):
         else:
             self.set_filter("is:expired")
             self.app.show_message("These have expired. Run the action again to delete them.", "warning")
+
+    def _fit_columns(self, width: int, height: int) -> None:
+        """Widen the columns for the rows in view. They do not narrow again, so that scrolling does not shake them."""
+        before = self._kind_width, self._author_width
+        if width != self._width:
+            self._width, self._kind_width, self._author_width = width, 0, 0
+        top = max(self.cursor.top, self.cursor.index - height + 1)
+        top = max(0, min(top, len(self.cursor.keys) - height))
+        for note in map(self.item, self.cursor.keys[top : top + height]):
+            self._kind_width = max(self._kind_width, cell_len(note.kind) + 1)
+            self._author_width = max(self._author_width, cell_len(self._author(note)))
+        if before != (self._kind_width, self._author_width):
+            self.refresh()  # Only some of the lines may have been due for a repaint.
+
+    def _is_unreviewed(self, uid: str) -> bool:
+        if uid not in self._unreviewed:
+            uids = [uid, *self.nearby_uids(uid)]
+            found = live.unreviewed(self.app.space, uids)
+            self._unreviewed |= {one: one in found for one in uids}
+        return self._unreviewed[uid]
+
+    def _author(self, note: Note) -> str:
+        """Return the author's name or, in a narrow pane, its first word."""
+        if self._width >= _WIDTH_FOR_WHOLE_NAMES:
+            return shorten(note.actor, _MAX_AUTHOR_LENGTH)
+        return shorten(re.split(r"(?<=.)[\s/@-]", note.actor)[0], _MAX_SHORT_AUTHOR_LENGTH)
 
 
 class ThreadsPane(Pane[Thread]):
