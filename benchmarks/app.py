@@ -4,17 +4,22 @@ import fcntl
 import os
 import pty
 import select
+import shutil
 import struct
 import subprocess
 import termios
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import cycle
 from statistics import median, quantiles
 
 from benchmarks.bench import Bench, Command, Site, contextui, python, resident_megabytes
 from benchmarks.results import Result
+from contextui.core import notes
+from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
+from contextui.store.database import Store
 
 _FLOOR = """
 from textual.app import App
@@ -25,6 +30,7 @@ class Floor(App):
         yield Footer()
 Floor().run()
 """
+_UNREVIEWED = 3_000
 _ROWS, _COLUMNS = 40, 140
 _CURSOR = "▌".encode()
 _FILTERS = ("daemon sync error", "kind:decision import", "the test")
@@ -105,6 +111,36 @@ def _filter_keystrokes(terminal: Terminal) -> Iterator[float]:
             terminal.drain(0.3)
 
 
+def _with_unreviewed_notes(bench: Bench) -> Site:
+    """Return a copy of the shared project, in which two agents have saved thousands of notes one by one."""
+    site = Site(bench.indexed_site.repository, bench.scratch / "unreviewed")
+    shutil.copytree(bench.site.home, site.home)
+    with closing(Store(site.home)) as store:
+        agents = [Workspace(store, site.repository, actor=name) for name in ("claude-code", "codex")]
+        for agent, row in zip(cycle(agents), bench.corpus.notes(_UNREVIEWED)):
+            notes.write_drafts(agent, [notes.draft(agent, {"body": f"Seen: {row['body']}"})])
+    return bench.indexed(site)
+
+
+def _inbox(bench: Bench) -> Iterator[Result]:
+    """Opening it, from the key to its first rows; and a verdict, from the key to the cursor on the next entry."""
+    with in_terminal(_with_unreviewed_notes(bench), contextui()) as terminal:
+        terminal.seconds_until(b"Inbox")
+        terminal.drain(4)
+        openings, verdicts = [], []
+        for _ in range(5):
+            openings.append(terminal.seconds_until(b"Inbox \x1b", "0"))
+            terminal.drain(1)
+            for _ in range(8):
+                verdicts.append(terminal.seconds_until(_CURSOR, "x"))
+                terminal.drain(0.7)
+            terminal.seconds_until(b"Memory", "\x1b")
+            terminal.drain(1.5)
+    detail = f"{_UNREVIEWED:,} unreviewed notes"
+    yield Result("Inbox: open", median(openings) * 1000, 150, "ms", f"{detail}; at first {openings[0] * 1000:.0f} ms")
+    yield Result("Inbox: next entry", median(verdicts) * 1000, 16, "ms", detail)
+
+
 def measure(bench: Bench) -> Iterator[Result]:
     site = bench.indexed_site
     frames = bench.medians(
@@ -130,3 +166,4 @@ def measure(bench: Bench) -> Iterator[Result]:
         terminal.drain(2)
         megabytes = resident_megabytes(terminal.pid)
         yield Result("The app's resident memory, model loaded", megabytes, bench.budget(220, 400), "MB")
+    yield from _inbox(bench)

@@ -154,12 +154,15 @@ class Bench:
     @property
     def indexed_site(self) -> Site:
         """The shared project, with a vector for every record, and no note waiting to be compared."""
-        with closing(Store(self.site.home)) as store:
+        return self.indexed(self.site)
+
+    def indexed(self, site: Site) -> Site:
+        with closing(Store(site.home)) as store:
             index = VectorIndex.of(store, models.required(Settings(store.home)))
             while index.embed(store, self._embedder, 500, workers=os.cpu_count() or 1):
                 pass
-            _compare_notes(Workspace(store, self.site.repository))
-        return self.site
+            _compare_notes(Workspace(store, site.repository))
+        return site
 
     def issue_file(self, number: int) -> Path:
         return write_lines(self.scratch / f"{number}-issues.jsonl", self.corpus.issues(number))

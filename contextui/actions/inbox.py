@@ -1,10 +1,12 @@
 """Listing what needs a person, giving verdicts on it, and seeing which agents are at work."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import field
 from datetime import datetime
 from typing import NamedTuple
 
+from contextui import markdown
 from contextui.actions.arguments import Page, Refs, as_references, page
 from contextui.clock import DAY, to_datetime
 from contextui.core import (
@@ -29,6 +31,7 @@ from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep
 from contextui.model.items import SPREAD, Frozen, Item, Thread
+from contextui.model.records import StoredNote
 from contextui.model.vocabulary import Progress
 from contextui.recall import look_alikes as finder
 from contextui.recall.inbox import GROUPS, Entry, entries, filtered
@@ -41,6 +44,7 @@ ANSWERS = ("close", "decision", "reply")
 """What an answer can do: close the question, also be saved as a decision, or be a reply that leaves it open."""
 _RECENT_WRITES, _IDLE_SHOWN = 500, DAY
 """An agent without a claim is listed if it made one of that many newest writes, within that time."""
+_TALLIED = {"question": "question", "alert": "alert", "conflict": "conflict", "drifted": "", "similar": "look-alike"}
 _OTHER_VERDICTS = {
     "similar": NextStep("It has look-alikes; {} says how to settle them.", Action("similar")),
     "drifted": NextStep("Its cited code has changed; {} says that it still holds.", Action("confirm")),
@@ -73,7 +77,7 @@ class Worker(NamedTuple):
 def list_entries(
     space: Workspace, filter: str = "", *, limit: int | None = None, offset: int = 0, progress: Progress | None = None
 ) -> Page[InboxEntry]:
-    """Return a page of the Inbox: questions first, then alerts, conflicts, look-alikes, drift and other writes."""
+    """Return a page of the Inbox: questions first, then alerts, chatter, conflicts, look-alikes, drift and writes."""
     finder.catch_up(space, progress)
     queue = filtered(space, entries(space, thorough=True), filter)
     shown = page(queue, limit, offset)
@@ -96,7 +100,17 @@ def summary(entry: Entry) -> str:
         "drifted": "its code has changed",
         "chatter": f"{counted(count, 'line')} of chatter",
         "batch": f"{counted(count, 'note')} in one batch",
-    }.get(entry.type, f"{entry.actor} {entry.deed}".strip())
+    }.get(entry.type, f"{entry.actor or 'an agent'} {entry.deed}")
+
+
+def tally(queue: Sequence[Entry]) -> list[str]:
+    """Count the entries that are more than an ordinary write, as in `2 questions`, the most pressing first."""
+    counts = Counter(entry.type for entry in queue)
+    return [
+        f"{counts[type]:,} drifted" if type == "drifted" else counted(counts[type], noun)
+        for type, noun in _TALLIED.items()
+        if counts[type]
+    ]
 
 
 def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> list[Item]:
@@ -127,17 +141,17 @@ def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
 
     Look-alikes are kept side by side, drifted notes are confirmed, and conflicts keep their current version.
     """
-    reviews.check_reviewer(space)
+    if any(entry.reason in ("written", "question") for entry in chosen):
+        reviews.check_reviewer(space)
+    seen = _seen_by_person(space, chosen)
     drifted = [entry.uids[0] for entry in chosen if entry.type == "drifted"]
     confirm = drift_review.prepare_confirmation(space, drifted) if drifted else None
     verbs = {{"drifted": "confirm", "similar": "dismiss", "conflict": "resolve"}.get(one.type) for one in chosen}
     with space.action((verbs.pop() if len(verbs) == 1 else None) or "review"):
-        reviews.mark(space, {uid for entry in chosen for uid in entry.uids})
-        for entry in chosen:
-            if entry.type == "similar":
-                look_alikes.dismiss(space, entry.uids)
-            elif entry.type == "conflict":
-                conflicts.resolve(space, entry.uids[0], "current")
+        reviews.mark(space, seen)
+        for type, side in (("similar", "both"), ("conflict", "current")):
+            if pairs := [entry for entry in chosen if entry.type == type]:
+                keep(space, pairs, side)
         if confirm:
             confirm()
 
@@ -161,12 +175,44 @@ def reject(space: Workspace, chosen: Sequence[Entry]) -> None:
         reviews.mark(space, uids)
 
 
-def keep_one(space: Workspace, entry: Entry, kept: str) -> None:
-    """Let one note of a group of look-alikes, given by its uid, supersede the others."""
-    reviews.check_reviewer(space)
-    with space.action("supersede"):
-        notes.supersede(space, [uid for uid in entry.uids if uid != kept], kept)
-        reviews.mark(space, entry.uids)
+def keep(space: Workspace, chosen: Sequence[Entry], side: str) -> None:
+    """Keep the `current` side, the `other` or `both`, of each conflict or group of look-alikes, in one undo step.
+
+    Of look-alikes, the current one is the newest, and it supersedes the others. With `other`, the next newest
+    supersedes it.
+    """
+    seen = _seen_by_person(space, chosen)
+    with space.action("resolve" if chosen[0].type == "conflict" else "dismiss" if side == "both" else "supersede"):
+        for entry in chosen:
+            newest, *older = entry.uids
+            if entry.type == "conflict":
+                conflicts.resolve(space, newest, side)
+            elif side == "both":
+                look_alikes.dismiss(space, entry.uids)
+            elif side == "current":
+                notes.supersede(space, older, newest)
+            else:
+                notes.supersede(space, [newest], older[0])
+        reviews.mark(space, seen)
+
+
+def _seen_by_person(space: Workspace, chosen: Sequence[Entry]) -> set[str]:
+    """Return the records that a verdict on these entries also marks as reviewed."""
+    return {uid for entry in chosen for uid in entry.uids} if reviews.may_review(space) else set()
+
+
+def caution(space: Workspace, entry: Entry) -> str:
+    """Say why the newest of some look-alikes should not simply replace the others, if there is a reason."""
+    stored = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *entry.uids))}
+    newest, *older = (stored[uid] for uid in entry.uids)
+    if any(note.pinned for note in older):
+        return "The old note is pinned."
+    if any(markdown.dead_end(note.fields) not in ("", markdown.dead_end(newest.fields)) for note in older):
+        return "The old note records a dead end. Check that the new one does not repeat it; merging keeps it."
+    people = People(space)
+    if newest.actor not in people and any(note.actor in people for note in older):
+        return "A person wrote the old note, and an agent the new one."
+    return ""
 
 
 def answer(space: Workspace, question: Thread, text: str, outcome: str) -> None:

@@ -12,7 +12,6 @@ from contextui.core import (
     board,
     branches,
     checkpoints,
-    conflicts,
     drift,
     history,
     notes,
@@ -32,7 +31,7 @@ from contextui.git.location import Location, locate
 from contextui.model.items import ContextBranch, Session
 from contextui.paths import REMOTES_FILE
 
-__all__ = ["MOST_UNSEEN", "VIEWS", "AppState", "Card", "FilterCache", "cards", "merge_landed", "move_cards"]
+__all__ = ["MOST_UNSEEN", "VIEWS", "AppState", "Card", "FilterCache", "Location", "cards", "merge_landed", "move_cards"]
 
 
 class Overview(NamedTuple):
@@ -41,7 +40,6 @@ class Overview(NamedTuple):
     project_name: str
     session: Session | None
     context_branch: ContextBranch | None
-    conflicts: int
     unseen: Counter[str]
     """The number of operations by each other actor since the caller last looked, up to `MOST_UNSEEN` in all."""
 
@@ -53,7 +51,6 @@ def overview(space: Workspace) -> Overview:
         project.name if project else space.anchor.name,
         sessions.current(space),
         branches.current(space),
-        conflicts.count(space),
         history.unseen(space),
     )
 

@@ -1,12 +1,12 @@
 """Showing, editing, linking and deleting projects."""
 
 from contextui.core import projects
-from contextui.core.projects import current, delete, link, listing, update
+from contextui.core.projects import current, delete, link, listing, update, workspace_in
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep, NotFound
 from contextui.model.items import Project
 
-__all__ = ["current", "delete", "link", "listing", "update"]
+__all__ = ["current", "delete", "link", "listing", "update", "workspace_in"]
 
 
 def show(space: Workspace, reference: str | None = None) -> Project:

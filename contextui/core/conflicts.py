@@ -83,10 +83,6 @@ def other_versions(space: Workspace, item: Item) -> list[Disagreement]:
     return [_text_disagreement(space, conflict) for conflict in _text_conflicts_of(space, item.project_uid, item.uid)]
 
 
-def count(space: Workspace) -> int:
-    return len(scopes.key_conflicts(space)) + len(replay.list_conflicts(space.store, space.project))
-
-
 def resolve(space: Workspace, reference: str, keep: str | None = None, *, text: str | None = None) -> Item:
     """Resolve a record's first conflict by keeping one side or both, or by giving a `text` that replaces them."""
     if (keep is None) == (text is None):

@@ -17,6 +17,7 @@ from contextui.store import git_queries, note_queries, records
 # A longer diff, or a longer line in it, is cut off.
 _MAX_DIFF_LINES = 200
 _MAX_LINE_LENGTH = 300
+_CONTEXT_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,13 @@ def _difference(
         return [], "Its earlier text is neither on this machine nor in this clone."
     diff = []
     for before, after in drift_comparison.differing_lines(version, old, content, verdict.first, verdict.last):
-        now = content.shown[after[0] - 1 : after[1]] if content and after else []
-        diff += _hunks(old.shown[before[0] - 1 : before[1]], now, before[0] - 1, (after or before)[0] - 1)
+        then, starts = old.shown[before[0] - 1 : before[1]], (before[0] - 1, (after or before)[0] - 1)
+        now, margin = [], 0
+        if content and after:  # Both sides get the present lines around the code, so only cited lines differ.
+            margin = min(_CONTEXT_LINES, *starts)
+            above, below = content.shown[starts[1] - margin : starts[1]], content.shown[after[1] :][:_CONTEXT_LINES]
+            then, now = [*above, *then, *below], [*above, *content.shown[starts[1] : after[1]], *below]
+        diff += _hunks(then, now, starts[0] - margin, starts[1] - margin)
     if len(diff) > _MAX_DIFF_LINES:
         return diff[:_MAX_DIFF_LINES], f"The diff goes on for {len(diff) - _MAX_DIFF_LINES:,} more lines."
     return diff, None if diff else "Only a masked secret differs."
@@ -180,7 +186,7 @@ def _hunks(before: list[str], after: list[str], old_start: int, new_start: int) 
     from difflib import SequenceMatcher
 
     diff = []
-    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(3):
+    for group in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES):
         (_, old_from, _, new_from, _), (_, _, old_to, _, new_to) = group[0], group[-1]
         sides = (old_start + old_from, old_to - old_from), (new_start + new_from, new_to - new_from)
         diff.append("@@ -{} +{} @@".format(*(f"{start + bool(count)},{count}" for start, count in sides)))

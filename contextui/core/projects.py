@@ -7,13 +7,14 @@ is added again.
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from contextui.core import cleaning, deletion, loading, references
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, NextStep, NotFound
+from contextui.errors import Action, ContextuiError, NextStep, NotFound
 from contextui.model.items import Project
 from contextui.model.vocabulary import RECORDS
 from contextui.store import meta_keys, operations, project_queries, records, replay
@@ -53,6 +54,16 @@ def link(space: Workspace, reference: str) -> Project:
     if former and former.uid != project.uid:
         space.notices.add(f"What was saved here before stays in project {former.id}; linking to that goes back.")
     return loading.load(space, Project, project.uid)
+
+
+def workspace_in(space: Workspace, project: str, preferred: Path | None = None) -> Workspace:
+    """Return a workspace in one of a project's folders, or one without git state if none of them is left."""
+    known = map(Path, loading.load(space, Project, project).folders)
+    for folder in filter(None, (preferred, space.directory, *known)):
+        with suppress(ContextuiError, OSError):
+            if folder.is_dir() and (there := space.moved_to(folder)).project == project:
+                return there
+    return space.fresh(project=project)
 
 
 @contextmanager

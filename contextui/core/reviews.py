@@ -48,14 +48,18 @@ def unreviewed(space: Workspace) -> set[str]:
     return review_queries.unreviewed(space)
 
 
+def may_review(space: Workspace) -> bool:
+    """Return whether the caller is a person. Call this outside the write lock."""
+    return space.at_keyboard or space.actor in People(space)
+
+
 def check_reviewer(space: Workspace) -> None:
-    """Refuse unless the caller is a person. Call this outside the write lock."""
-    if space.actor not in People(space):
+    if not may_review(space):
         raise Conflict(f"Only a person can review what agents wrote, and this is running as {space.actor.name}.")
 
 
 def mark(space: Workspace, uids: Collection[str]) -> set[str]:
-    """Mark records as reviewed, and return the uids of those that were not yet. Call `check_reviewer` first."""
+    """Mark records as reviewed, and return the uids of those that were not yet. Ask `may_review` first."""
     with space.action("review") as action:
         if settled := review_queries.settle(space.store, uids, action.uid):
             action.make_undo_step()

@@ -83,7 +83,7 @@ class Workspace:
         self._given_actor = actor
         self._session_reference = session
         self._chosen_project = project
-        self._at_keyboard = at_keyboard
+        self.at_keyboard = at_keyboard
         self._last_location = last_location
         self._transaction: Transaction | None = None
         self._match: folders.Match | None = None
@@ -121,9 +121,13 @@ class Workspace:
             actor=self._given_actor,
             session=None if project else self._session_reference,
             project=project or self._chosen_project,
-            at_keyboard=self._at_keyboard,
+            at_keyboard=self.at_keyboard,
             last_location=self.__dict__.get("location", self._last_location),
         )
+
+    def moved_to(self, directory: Path) -> "Workspace":
+        """Return a workspace for the same caller in another folder."""
+        return Workspace(self.store, directory, actor=self._given_actor, at_keyboard=self.at_keyboard)
 
     def for_project(self, project: str) -> "Workspace":
         """Return a workspace for the same caller in a project, without git state. Safe under the write lock."""
@@ -146,7 +150,7 @@ class Workspace:
     def actor(self) -> actors.Actor:
         if isinstance(self._given_actor, actors.Actor):
             return self._given_actor
-        return actors.identify(self.directory, self._given_actor, at_keyboard=self._at_keyboard)
+        return actors.identify(self.directory, self._given_actor, at_keyboard=self.at_keyboard)
 
     @property
     def anchor(self) -> folders.Anchor:

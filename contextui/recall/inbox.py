@@ -16,10 +16,10 @@ from contextui.store.review_queries import Effect, Waiting
 REASONS = {
     "question": "question",
     "alert": "written",
+    "chatter": "written",
     "conflict": "conflict",
     "similar": "similar",
     "drifted": "drifted",
-    "chatter": "written",
     "batch": "written",
     "written": "written",
 }
@@ -65,7 +65,8 @@ class Entry(NamedTuple):
         if effects & _CREATED and not effects & _ENDING:
             return "saved a note"
         verb = next((verb for effect, verb in _DEEDS.items() if effects & effect), None)
-        return f"{verb}{' and pinned' if effects & Effect.PINNED else ''} {whose} note" if verb else ""
+        also = " and pinned" if effects & Effect.PINNED and not effects & Effect.OF_PINNED else ""
+        return f"{verb}{also} {whose} note" if verb else ""
 
     def members(self) -> list["Entry"]:
         """Return an entry for each note of a batch or of some chatter."""

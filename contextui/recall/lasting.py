@@ -154,14 +154,18 @@ def chatter_among(notes: Sequence[NoteRow]) -> set[str]:
     _mark_runs_of_narration(timeline)
     bare = [one for one in timeline if _is_bare(one.note) and (one.is_amid_narration or one.note.kind != "progress")]
     found = {one.note.uid for one in bare if _is_plain_narration(one)}
+    amid = [one for one in bare if one.is_amid_narration and not _CHANGE.search(one.note.opening)]
+    # An agent ends many lines alike, as with "moving on". Such a tail gives away a line that has no other sign.
+    tails = Counter(_tail(one) for one in amid if one.note.uid in found)
+    found.update(one.note.uid for one in amid if _tail(one) and tails[_tail(one)] >= _MIN_CHATTER_PHRASE_USES)
     by_phrase: dict[str, list[Appraisal]] = defaultdict(list)
-    for one in bare:
-        if one.is_amid_narration:
-            by_phrase[_phrase(one)].append(one)
+    for one in amid:
+        by_phrase[_phrase(one)].append(one)
     for uses in by_phrase.values():
+        known = sum(one.note.uid in found for one in uses)
         passing = sum(one.wording.narrates or not _PASSING.isdisjoint(one.wording.shape.split()) for one in uses)
-        if len(uses) >= _MIN_CHATTER_PHRASE_USES and passing >= _VARIANT_SHARE * len(uses):
-            found.update(one.note.uid for one in uses if one.points <= SOLID and not _CHANGE.search(one.note.opening))
+        if (known and len(uses) >= _MIN_CHATTER_PHRASE_USES) or passing >= max(_MIN_CHATTER_PHRASE_USES, len(uses) / 2):
+            found.update(one.note.uid for one in uses if one.points <= SOLID)
     return found
 
 
@@ -182,6 +186,12 @@ def _phrase(one: Appraisal) -> str:
     """Return the start of a note's first clause with paths masked, or the whole clause if the note may be a rule."""
     words = _wording(_PATH.sub("0", _CLAUSE_END.split(one.note.opening, 1)[0].rstrip("."))).shape.split()
     return " ".join(words if _may_be_rule(one) else words[:_PHRASE_WORDS])
+
+
+def _tail(one: Appraisal) -> str:
+    """Return the start of a note's last clause, unless it has only one or may be a rule."""
+    _, *later = _CLAUSE_END.split(one.note.opening.strip())
+    return " ".join(_wording(later[-1]).shape.split()[:_PHRASE_WORDS]) if later and not _may_be_rule(one) else ""
 
 
 def _may_be_rule(one: Appraisal) -> bool:

@@ -17,6 +17,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widget import Widget
 
+from contextui import errors
 from contextui.actions import history, workspace
 from contextui.actions.live import AppState, FilterCache
 from contextui.actions.workspace import Workspace
@@ -328,12 +329,22 @@ class BaseApp(App[str], inherit_bindings=False):
 
     def _describe_write(self, space: Workspace, note: str) -> str:
         """Return the message for a finished write: what it did, any notices, and the key that undoes it."""
-        sentences = [*workspace.take_lost_claims(space), *space.notices.take(), note]
+        sentences = [*workspace.take_lost_claims(space), *map(self._reworded, space.notices.take()), note]
         if operation := history.last_operation(space):
             sentences.insert(0, f"{operation.summary[0].upper()}{operation.summary[1:]}.")
             undo_hint = {"undo": "Redo with {redo}.", "purge": ""}.get(operation.verb, "Undo with {undo}.")
             sentences.append(self.keymap.fill(undo_hint))
         return " ".join(filter(None, sentences))
+
+    def _reworded(self, notice: str) -> str:
+        """Return a notice with the Inbox's key in place of the command that settles look-alikes."""
+
+        def is_command(part: str | errors.NextStep) -> bool:
+            values = part.values if isinstance(part, errors.NextStep) else ()
+            return any(isinstance(value, errors.Action) and value.name in ("supersede", "similar") for value in values)
+
+        parts = notice.parts if isinstance(notice, errors.Message) else (notice,)
+        return "".join(self.keymap.fill("{inbox} compares them.") if is_command(part) else str(part) for part in parts)
 
     def _forget_write(self, task: "asyncio.Task[None]") -> None:
         self._writes.discard(task)

@@ -87,6 +87,7 @@ _TABLE = {
         ("find", "f", "Find any record"),
         ("find_anywhere", "F", "Find a record in any project"),
         ("jump_back", "backspace", "Go back to where you jumped from"),
+        ("inbox", "0", "Go to the Inbox: all that needs you"),
         ("go_to_plans", "1", "Go to the plans"),
         ("go_to_threads", "2", "Go to the threads"),
         ("go_to_checkpoints", "3", "Go to the checkpoints"),
@@ -174,10 +175,12 @@ _TABLE = {
     "graph": [
         ("all_projects", ".", "Infer links from all projects, or only this one"),
     ],
-    "conflicts": [
-        ("keep_current", "<", "Keep the current version"),
-        ("keep_other", ">", "Keep the other version"),
+    "inbox": [
+        ("keep_current", "<", "Keep the current version, or the new look-alike"),
+        ("keep_other", ">", "Keep the other version, or the old look-alike"),
         ("keep_both", "=", "Keep both"),
+        ("merge", "m", "Merge the look-alikes, or the marked notes, into one"),
+        ("reject", "r", "Take back what the agent saved or changed"),
     ],
     "dialog": [
         ("submit", "ctrl+s", "Save"),
@@ -197,12 +200,15 @@ _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _ACTIVE_TOGETHER = [
     *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
     ("move", "app", "record", "briefing"),
-    ("move", "app", "record", "conflicts"),
+    ("move", "app", "record", "inbox"),
     ("move", "app", "go", "graph"),
     ("move", "mark", "app", "record", "activity"),
     ("reader",),  # These keys come first during a search, and otherwise pass on to whatever else they are bound to.
 ]
 _YIELDING = (
+    "inbox",
+    "merge",
+    "reject",
     "views",
     "open_code",
     "comment",

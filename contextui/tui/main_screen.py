@@ -1,6 +1,7 @@
 """The main screen: moving among its panes, and the actions that open other screens and dialogs."""
 
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
@@ -58,6 +59,7 @@ class MainScreen(Page):
         self._panes = PaneLayout(self.panes, self.preview)
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self._zoomed = self._reading = False
+        self._folders: dict[str, Path] = {}
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
         """Where the user was before each jump to a record: the pane, its filter and the uid at its cursor."""
 
@@ -143,7 +145,9 @@ class MainScreen(Page):
         self.pane.reveal(item)
 
     def switch_project(self, uid: str) -> None:
-        self.app.space = self.app.space.fresh(project=uid)
+        """Go to another project as if the app had started in its folder, or in the one last used for it."""
+        self._folders[self.app.space.project] = self.app.space.directory
+        self.app.space = projects.workspace_in(self.app.space, uid, self._folders.get(uid))
         self.app.reload()
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
@@ -315,9 +319,13 @@ class MainScreen(Page):
         self.app.push_screen(GraphScreen(self.memory.current()))
 
     def do_drift(self) -> None:
-        from contextui.tui.screens.review import DriftScreen
+        self.do_inbox("is:drifted")
 
-        self.app.push_screen(DriftScreen(self.memory.cursor.key))
+    def do_inbox(self, filter: str = "") -> None:
+        from contextui.tui.screens.inbox import InboxScreen
+
+        queue = None if filter else self.top_bar.needs.current_queue()
+        self.app.push_screen(InboxScreen(filter, start=self.pane.cursor.key, queue=queue))
 
     def do_why(self) -> None:
         from contextui.tui.screens.causes import ask_why
@@ -384,9 +392,7 @@ class MainScreen(Page):
         self.top_bar.sync_runner.sync()
 
     def do_conflicts(self) -> None:
-        from contextui.tui.screens.review import ConflictsScreen
-
-        self.app.push_screen(ConflictsScreen())
+        self.do_inbox("is:conflicted")
 
     def do_claims(self) -> None:
         from contextui.tui.dialogs import menus

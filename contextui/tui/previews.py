@@ -1,6 +1,7 @@
 """Renders records, diffs and Markdown for the preview and the detail views."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from markdown_it import MarkdownIt
@@ -19,7 +20,7 @@ from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
 from contextui.text import counted, visible, visible_line
 from contextui.tui.keymap import Keymap
-from contextui.tui.text import KIND_ROLES, is_inactive, paragraph
+from contextui.tui.text import KIND_ROLES, highlight_changes, is_inactive, paragraph
 from contextui.tui.themes import RoleStyles
 
 if TYPE_CHECKING:
@@ -105,7 +106,12 @@ def record(
 def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
     """Yield a note's metadata and text, without links or anything derived."""
     yield _facts(styles, note)
-    for name, text in documents.sections(note):
+    yield from sections(styles, note)
+
+
+def sections(styles: RoleStyles, item: Item) -> Iterator[RenderableType]:
+    """Yield a record's texts, each under its heading."""
+    for name, text in documents.sections(item):
         yield from _section(styles, name)
         yield _markdown(styles, text, whole=True)
 
@@ -145,10 +151,9 @@ def code_change(styles: RoleStyles, change: "Change") -> Iterator[RenderableType
     """Yield the diff of some code that a note cites."""
     yield paragraph(styles, (change.heading, "bold warning"))
     grid = _diff_grid(2)
-    for line in change.diff:
-        role = _LINE_ROLES.get(line[0], "muted")
-        sign, text = ("", line) if line[0] == "@" else (line[0], line[1:].expandtabs(4))
-        grid.add_row(paragraph(styles, (sign, role)), paragraph(styles, (text, role)))
+    lines = [("", line) if line[0] == "@" else (line[0], line[1:].expandtabs(4)) for line in change.diff]
+    for sign, text in _diff_texts(styles, lines):
+        grid.add_row(paragraph(styles, (sign, _LINE_ROLES.get(sign, "muted"))), text)
     yield grid
     if change.remark:
         yield paragraph(styles, (change.remark, "muted"))
@@ -298,10 +303,20 @@ def _field_change(styles: RoleStyles, change: FieldChange) -> Iterator[Renderabl
     grid = _diff_grid(4)
     if len(lines) > _MAX_LINES:
         lines = [*lines[:_MAX_LINES], ("…", "")]
-    for sign, text in lines:
-        role = _LINE_ROLES.get(sign, "muted")
-        grid.add_row(paragraph(styles, (f"  {sign} ", role)), paragraph(styles, (text[:_PREVIEW_CHARACTERS], role)))
+    for sign, text in _diff_texts(styles, lines):
+        grid.add_row(paragraph(styles, (f"  {sign} ", _LINE_ROLES.get(sign, "muted"))), text)
     yield grid
+
+
+def _diff_texts(styles: RoleStyles, lines: Sequence[tuple[str, str]]) -> list[tuple[str, Text]]:
+    """Style the lines of a diff, each given with its sign, and highlight the words that changed."""
+    texts = [
+        (sign, paragraph(styles, (text[:_PREVIEW_CHARACTERS], _LINE_ROLES.get(sign, "muted")))) for sign, text in lines
+    ]
+    for _, group in groupby(texts, key=lambda line: line[0] in _LINE_ROLES):
+        run = list(group)
+        highlight_changes(styles, *([text for sign, text in run if sign == side] for side in "-+"))
+    return texts
 
 
 def _short_change(styles: RoleStyles, change: FieldChange) -> Text:

@@ -51,6 +51,8 @@ _STATUSES = {
     "deferred": Cell("◷ ", "muted"),
 }
 _PRIORITIES = {"critical": Cell("!!", "error bold"), "high": Cell("! ", "warning bold")}
+_WORD = re.compile(r"\w+|[^\w\s]")
+_MAX_COMPARED_WORDS, _MIN_SHARED = 600, 0.3
 _MAX_KEY_LENGTH = 24  # A longer key is left out of a search result's row.
 _MIN_WRAP_WIDTH = 8
 
@@ -112,6 +114,20 @@ def match_pattern(words: Iterable[str]) -> re.Pattern[str] | None:
 def paragraph(styles: RoleStyles, *parts: tuple[str, str]) -> Text:
     """Return text that wraps, made from pairs of text and role."""
     return Text.assemble(*((visible(text), styles[role]) for text, role in parts))
+
+
+def highlight_changes(styles: RoleStyles, before: Sequence[Text], after: Sequence[Text]) -> None:
+    """Highlight the words that differ between two versions of some lines, unless they have little in common."""
+    from difflib import SequenceMatcher
+
+    sides = [[(line, word) for line in lines for word in _WORD.finditer(line.plain)] for lines in (before, after)]
+    if not all(0 < len(side) <= _MAX_COMPARED_WORDS for side in sides):
+        return
+    old, new = ([word[0] for _, word in side] for side in sides)
+    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    for tag, start, end, other_start, other_end in matcher.get_opcodes() if matcher.ratio() >= _MIN_SHARED else ():
+        for line, word in [*sides[0][start:end], *sides[1][other_start:other_end]] if tag != "equal" else ():
+            line.stylize(styles["match"], *word.span())
 
 
 def title(text: str) -> Content:

@@ -53,7 +53,7 @@ def check(name: str) -> str:
 
 _COLOURS = ("primary", "secondary", "accent", "success", "warning", "error")
 _ASCII = str.maketrans("╭╮╰╯┏┓┗┛─━│┃▌▕●○◆◇✓✗→←↑↓▸▾▰▱◷⊘↳‹›·…“”•≠", '++++++++-=||>|*o*-x-><^v>v#-w!`<>-~""*~')
-_ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■", "+=_..::####")
+_ASCII |= str.maketrans("├═▁▂▃▄▅▆▇█■≈", "+=_..::####=")
 
 
 class RoleStyles:

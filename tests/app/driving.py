@@ -84,6 +84,11 @@ class Driver:
                 await self.pilot.pause()
                 await wait_until_idle()
 
+    async def count_needs(self):
+        """Have the top bar read the Inbox now, rather than at its next check."""
+        await self.main.top_bar.check_needs()
+        await self.settle()
+
     async def until(self, condition):
         async with asyncio.timeout(TIMEOUT):
             while not condition():

@@ -30,7 +30,7 @@ async def test_quitting_works_from_any_page_but_asks_about_an_unfinished_split(d
 async def test_an_empty_page_shows_one_box_and_says_why_a_key_does_nothing(memory):
     async with running(memory) as ui:
         await ui.press("V", "C")
-        assert ui.screen_text.count("╭") == 1 and "No note has drifted" in ui.message
+        assert ui.screen_text.count("╭") == 1 and "nothing here to act on" in ui.message
         assert "confirm" in ui.app.screen.unavailable()
 
 

@@ -12,15 +12,15 @@ async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(memory
         (repo / "a.py").write_text("A = 2\nB = 2\nC = [/x]\n")
         await ui.until(lambda: "≠" in ui.screen_text)
         await ui.press("V")
-        assert "3 notes to review" in ui.screen_text and "+ C = [/x]" in ui.app.screen.diff.text
+        assert "3 drifted" in ui.screen_text and "+ C = [/x]" in ui.app.screen.detail.text
         await ui.press("C")
-        assert not stored(memory, "c").drifted and "+ B = 2" in ui.app.screen.diff.text
+        assert not stored(memory, "c").drifted and "+ B = 2" in ui.app.screen.detail.text
         await ui.press("X", "!", "ctrl+s")
         await ui.press("d")
-        assert "No note has drifted" in ui.screen_text
+        assert "Nothing like that needs you" in ui.screen_text
         assert [note.files for note in memory.notes()] == [["a.py:2"], ["a.py:3"]]
         await ui.press("u")
-        assert "1 note to review" in ui.screen_text
+        assert "1 drifted" in ui.screen_text
 
 
 def test_the_demo_has_one_drifted_note(demo):
@@ -37,4 +37,4 @@ async def test_wrapping_up_opens_the_notes_that_the_users_edits_affected(memory,
         await ui.press("ctrl+s")
         await ui.until(lambda: "Your edits changed" in ui.screen_text)
         await ui.press("C")
-        assert "is settled" in ui.screen_text and not stored(memory, "a").drifted
+        assert "Nothing like that needs you" in ui.screen_text and not stored(memory, "a").drifted

@@ -18,6 +18,7 @@ VIEWS = {
     "timeline": ["@"],
     "statistics": ["%"],
     "drift": ["V"],
+    "inbox": ["0"],
     "split": ["S"],
     "restore": ["r"],
     "comparison": ["3", "="],
@@ -61,6 +62,7 @@ def looks_as_before(request, snap_compare, monkeypatch):
         async def press_keys(pilot):
             ui = Driver(pilot)
             await ui.settle()  # Otherwise a dialog may cover the panes before their preview is drawn.
+            await ui.count_needs()
             await ui.press(*keys)
 
         return snap_compare(create_app(memory.space, theme), terminal_size=size, run_before=press_keys)

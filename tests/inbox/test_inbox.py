@@ -87,7 +87,7 @@ def test_a_question_stays_until_it_is_answered_and_a_follow_up_brings_it_back(me
     memory.mark_reviewed(all=True)
     assert listed(memory) == [("question", question.id)]
     inbox.answer(memory.space, question, "Up to what sum?", "reply")
-    assert listed(memory) == []
+    assert listed(memory) == [] and "Up to what sum?" in agent.brief().text
     agent.comment(question.id, "Fifty euros")
     assert listed(memory) == [("question", question.id)]
     inbox.answer(memory.space, question, "Yes, up to fifty.", "decision")

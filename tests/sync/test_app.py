@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.app.driving import running
@@ -22,9 +24,10 @@ async def test_the_app_shows_where_it_stands_syncs_by_a_key_and_settles_a_confli
         await ui.until(lambda: "↑1 ↓1 synced now" in ui.screen_text)
         await ui.press("Z")
         await ui.until(lambda: "pulled 1 operation, pushed 1" in ui.message)
+        await ui.count_needs()
         assert "↑0 ↓0" in ui.screen_text and "1 conflict" in ui.screen_text
         await ui.press("~")
-        assert "By there" in ui.app.screen.current.text and "By here" in ui.app.screen.other.text
+        assert re.search("current .* other .*By there +By here", ui.app.screen.detail.text, re.DOTALL)
         await ui.press("=")
         assert reread(here, note).body == "By there\n\nBy here"
 

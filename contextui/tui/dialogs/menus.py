@@ -1,18 +1,21 @@
 """The menus for projects, sessions, context branches, claims, tags, themes and sorting."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
-from contextui.actions import branches, claims, projects, records, sessions
+from contextui.actions import branches, claims, inbox, projects, records, sessions
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
+from contextui.errors import ContextuiError
 from contextui.model import filters
 from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
-from contextui.tui.base_app import BaseApp, Unavailable
+from contextui.tui.base_app import BaseApp, Unavailable, in_daemon_thread
 from contextui.tui.dialogs.form import Form
-from contextui.tui.dialogs.picker import option, pick
+from contextui.tui.dialogs.picker import Option, Picker, option, pick
+from contextui.tui.text import REST, Cell
 from contextui.tui.widgets.fields import Field
 
 
@@ -20,8 +23,27 @@ def pick_project(app: BaseApp, switch: Callable[[str], object]) -> None:
     listed = list(projects.listing(app.space))
     if not listed:
         raise Unavailable("There is no project yet. The first thing you save makes one; {save} saves a note.")
-    options = [option(one.name, partial(switch, one.uid), "".join(one.folders[:1])[-40:]) for one in listed]
+    folders = [Cell(f"  {''.join(one.folders[:1])[-24:]:>24}", "muted", needs=70) for one in listed]
+    rows = [[Cell(one.name, "plain", REST), Cell(""), folder] for one, folder in zip(listed, folders, strict=True)]
+    options = [Option(row, partial(switch, one.uid)) for one, row in zip(listed, rows, strict=True)]
     pick(app, "Projects", options, start=next((index for index, one in enumerate(listed) if one.current), 0))
+    menu = app.screen
+    assert isinstance(menu, Picker)
+
+    async def count_needs() -> None:
+        """Fill in what needs the user in each project. It may run git, so the menu does not wait for it."""
+        for project, row in zip(listed, rows, strict=True):
+            with suppress(ContextuiError):
+                row[1] = await in_daemon_thread(app.space.fresh(), partial(_needs, project=project.uid))
+                menu.rows.refresh()
+
+    app.run_worker(count_needs())
+
+
+def _needs(space: Workspace, project: str) -> Cell:
+    queue = inbox.entries(projects.workspace_in(space, project))
+    counts = " · ".join([f"Inbox {len(queue):,}", *inbox.tally(queue)[:2]])
+    return Cell(counts, "accent") if queue else Cell("nothing needs you", "muted")
 
 
 def pick_session(app: BaseApp) -> None:

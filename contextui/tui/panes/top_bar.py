@@ -5,19 +5,29 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
+
 from contextui.actions import claims, live, workspace
-from contextui.clock import age, parse_duration
+from contextui.actions.workspace import Workspace
+from contextui.clock import age, parse_duration, to_moment
 from contextui.errors import ContextuiError
 from contextui.text import counted, shorten
 from contextui.tui.base_app import BaseApp, Unavailable, in_daemon_thread, in_thread
-from contextui.tui.text import REST, Cell
+from contextui.tui.text import REST, Cell, Row
 from contextui.tui.widgets.bars import Line
 
 if TYPE_CHECKING:
+    from contextui.actions.inbox import Entry, Worker
+    from contextui.actions.live import Location
     from contextui.actions.sync import Standing, Synced
 
 _CHECK_SECONDS = 5
 _FIRST_CHECK_SECONDS = 0.5  # Running git at once would delay the first keys.
+_COUNTS_SHOWN = (0, 1, 1, 2, 2, 5)
+"""How many of the Inbox's counts each version of the bar has, from the shortest version to the most detailed."""
+_DETAIL_FOR_NAMES, _DETAIL_FOR_IDLE, _MOST_DETAIL = 2, 4, len(_COUNTS_SHOWN) - 1
+_MAX_WORKERS = 3
+_IDLE_AFTER = parse_duration("5m")
 
 
 class GitWatch:
@@ -112,8 +122,82 @@ def _describe(done: "Synced") -> str:
     return " ".join([counts, *done.mended[:2]])
 
 
+class InboxWatch:
+    """Reads the Inbox and the agents at work on a thread, some time after each change."""
+
+    def __init__(self, app: BaseApp) -> None:
+        self._app = app
+        self._read_with: Workspace | None = None
+        self._lock = asyncio.Lock()
+        self._queue: list[Entry] = []
+        self._counts: list[str] = []
+        self._workers: list[Worker] = []
+
+    def current_queue(self) -> "list[Entry] | None":
+        """Return the entries, unless something has changed since they were read."""
+        return self._queue if self._read_with is self._app.space else None
+
+    async def check(self) -> bool:
+        """Read them again if the app has reloaded, and return whether it had."""
+
+        def read(space: Workspace) -> "tuple[list[Entry], list[str], list[Worker]]":
+            from contextui.actions import inbox  # Importing it is slow too, so that is left to the thread.
+
+            return (queue := inbox.entries(space)), inbox.tally(queue), inbox.workers(space)
+
+        async with self._lock:
+            if (space := self._app.space) is self._read_with:
+                return False
+            try:
+                self._queue, self._counts, self._workers = await in_daemon_thread(space.fresh(), read)
+            except ContextuiError:  # The panes report a store that fails.
+                return False
+            self._read_with = space
+            return True
+
+    def cells(self, detail: int) -> list[Cell]:
+        """Return the cells at a level of detail from 0, which is only the number of entries, up to `_MOST_DETAIL`."""
+        if not self._read_with or self._read_with.project != self._app.space.project:
+            return []
+        cells = []
+        if self._queue:
+            key = self._app.keymap.label("inbox")
+            cells += [Cell(f"  Inbox {len(self._queue):,}", "accent bold"), Cell(f" ({key})" if key else "", "muted")]
+        for count in self._counts[: _COUNTS_SHOWN[detail]]:
+            cells += [
+                Cell(" · ", "faint"),
+                Cell(count, "error" if "alert" in count or "conflict" in count else "accent"),
+            ]
+        busy = [worker for worker in self._workers if not self._idle_time(worker)]
+        workers = (self._workers if detail >= _DETAIL_FOR_IDLE else busy)[:_MAX_WORKERS]
+        names = [self._describe(worker) for worker in workers]
+        if detail < _DETAIL_FOR_NAMES:
+            names = [f"{len(busy)} at work"] if busy and detail else []
+        return [*cells, Cell(f"   {' · '.join(names)}" if names else "", "secondary")]
+
+    def _idle_time(self, worker: "Worker") -> str:
+        """Return how long an agent has been idle, or nothing if it holds a claim or has just written."""
+        now, last = self._app.space.now(), worker.last_write
+        return "" if worker.claimed or not last or now - to_moment(last) < _IDLE_AFTER else age(last, now)
+
+    def _describe(self, worker: "Worker") -> str:
+        name = shorten(worker.name, 16)
+        if worker.claimed:
+            more = f" +{len(worker.claimed) - 1}" if len(worker.claimed) > 1 else ""
+            return f"{name} on {shorten(worker.claimed[0], 20)}{more}"
+        return f"{name} idle {idle}" if (idle := self._idle_time(worker)) else f"{name} active"
+
+
 class TopBar(Line):
-    """Shows the project, the git state, the session, the sync state, and the number of unseen operations."""
+    """Shows the project and its git state, what needs the user, the agents at work, and the state of sync."""
+
+    _overview: live.Overview | None = None
+    _location: "Location | None" = None
+    _sync_cells: Row = ()
+
+    @cached_property
+    def needs(self) -> InboxWatch:
+        return InboxWatch(self.app)
 
     @cached_property
     def git(self) -> GitWatch:
@@ -128,29 +212,47 @@ class TopBar(Line):
         self.set_interval(_CHECK_SECONDS, self._sync_if_due)
         self.set_interval(_CHECK_SECONDS, self.git.check)
         self.set_timer(_FIRST_CHECK_SECONDS, self.git.check)
+        self.set_interval(_FIRST_CHECK_SECONDS, lambda: self.run_worker(self.check_needs()))
 
     def reload(self) -> None:
         space = self.app.space
-        (project, session, branch, conflicts, unseen), here = live.overview(space), space.location
-        cells = [Cell(f" {shorten(project, 24)} ", "bold primary")]
-        if here.common_dir:
-            cells.append(Cell(f"  {shorten(here.branch or 'detached', 24)}", "secondary"))
-            cells.append(Cell(f" {(here.commit or '')[:7]}", "muted", needs=90))
+        self._overview, self._location = live.overview(space), space.location
+        self._sync_cells = self.sync_runner.cells() if live.any_remotes(space) else []
+        self.refresh()
+
+    async def check_needs(self) -> None:
+        if self.screen.is_active and await self.needs.check():
+            self.refresh()
+
+    def cells(self) -> Row:
+        """Return the most detailed version of the bar that fits."""
+        if not self._overview:
+            return []
+        versions = [self._cells_at(self._overview, detail) for detail in range(_MOST_DETAIL, -1, -1)]
+        width = self.size.width
+        fitting = (row for row in versions if sum(cell_len(one.text) for one in row if one.needs <= width) <= width)
+        return next(fitting, versions[-1])
+
+    def _cells_at(self, overview: live.Overview, detail: int) -> Row:
+        (project, session, branch, unseen), here = overview, self._location
+        longest = 24 if detail else 14
+        cells = [Cell(f" {shorten(project, longest)} ", "bold primary")]
+        if here and here.common_dir:
+            cells.append(Cell(f"  {shorten(here.branch or 'detached', longest)}", "secondary"))
+            cells.append(Cell(f" {(here.commit or '')[:7]}" if detail == _MOST_DETAIL else "", "muted"))
             cells.append(Cell(f" ~{self.git.changed_files}" if self.git.changed_files else "", "warning"))
         if branch:
-            cells.append(Cell(f"  ↳ {shorten(branch.name, 20)}", "accent"))
-        if conflicts:
-            cells.append(Cell(f"  ! {counted(conflicts, 'conflict')} ({self.app.keymap.label('conflicts')})", "error"))
-        cells.append(Cell(f"   {session.name}" if session else "", "muted", REST))
-        if live.any_remotes(space):
-            cells += self.sync_runner.cells()
-        if unseen:
+            cells.append(Cell(f"  ↳ {shorten(branch.name, longest)}", "accent"))
+        if session and detail >= _DETAIL_FOR_IDLE:
+            cells.append(Cell(f"   {shorten(session.name, longest)}", "muted"))
+        cells += [Cell("", width=REST), *self.needs.cells(detail), Cell(" "), *self._sync_cells]
+        if unseen and detail >= _DETAIL_FOR_IDLE:
             total = unseen.total()
+            cells.append(Cell(f" ● {total}{'+' if total >= live.MOST_UNSEEN else ''} new", "muted"))
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
-            cells.append(Cell(f" ● {total}{'+' if total >= live.MOST_UNSEEN else ''} new", "accent bold"))
-            cells.append(Cell(f" from {who}", "accent", needs=75))
+            cells.append(Cell(f" from {who}" if detail == _MOST_DETAIL else "", "muted"))
             cells.append(Cell(f" ({self.app.keymap.label('activity')}) ", "muted"))
-        self.show(cells)
+        return cells
 
     def _sync_if_due(self) -> None:
         with suppress(ContextuiError):

@@ -24,8 +24,8 @@ from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
 from contextui.tui.screens.base import Page
+from contextui.tui.screens.inbox import InboxScreen
 from contextui.tui.screens.master_detail import Checklist, TextScreen
-from contextui.tui.screens.review import DriftScreen
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
@@ -339,7 +339,8 @@ def ask_wrap_up(app: BaseApp) -> None:
     def show(done: wrap_up.Closing) -> None:
         app.reveal(done.checkpoint)
         if done.affected:
-            app.push_screen(DriftScreen(among={one.note.uid for one in done.affected}))
+            ids = ",".join(one.note.id for one in done.affected)
+            app.push_screen(InboxScreen(f"is:drifted id:{ids}", heading="Your edits changed the code under these"))
 
     name = Field("name", hint="of the checkpoint; the session's if empty")
     app.push_screen(Form("Wrap up", [_SUMMARY, name, REMAINING], work, show))

@@ -22,7 +22,6 @@ from contextui.tui.widgets.text_view import Source, TextView
 
 _ACTIONS_WITHOUT_ROW = ("undo", "redo", "why")
 _FILTER_HINT = "words by:name since:2d -not"
-_MAX_ROWS_ABOVE = 8
 
 
 class MasterDetail(Page):
@@ -64,6 +63,8 @@ class MasterDetail(Page):
         def among(keys: Iterable[str]) -> list[str]:
             if uids := [uid for key in keys for uid in uids_of(key)]:
                 return uids
+            if not self.rows.cursor.keys:
+                raise Unavailable("There is nothing here to act on.")
             raise Unavailable("No marked row is a record." if self.rows.marks else "This row is not a record.")
 
         def at_cursor() -> list[str]:
@@ -187,23 +188,6 @@ class Checklist(MasterDetail):
     def do_mark(self) -> None:
         if self.rows.cursor.key:
             self.switch(self.rows.cursor.key)
-
-
-class PairedDetails(MasterDetail):
-    """A short list above two texts that are to be compared."""
-
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-wide")]
-
-    def __init__(self, rows: RowList, heading: str) -> None:
-        super().__init__(rows, heading, TextView())
-
-    def sides(self) -> ComposeResult:
-        yield self.rows
-        yield Container(*self.details, classes="sides")
-
-    def on_row_list_moved(self) -> None:
-        count = len(self.rows.cursor.keys)
-        self.rows.styles.height = min(count, _MAX_ROWS_ABOVE) + 2 if count else None
 
 
 class TextScreen(Page):
