@@ -4,6 +4,7 @@ import pytest
 
 from contextui.errors import BadInput
 from contextui.model.vocabulary import SORTS
+from tests.mcp.clients import in_memory
 from tests.support import titles
 
 
@@ -73,6 +74,13 @@ def issues(memory, agent, clock):
 )
 def test_issues_sort_with_missing_values_last(memory, issues, sort, initials):
     assert "".join(one.title[0] for one in memory.issues(sort=sort)) == initials
+
+
+async def test_agents_sort_and_filter_lists(memory, issues):
+    async with in_memory(memory) as call:
+        oldest = await call("list", what="issues", filter="-assignee:none", sort="created", limit=1)
+        assert "Mango (bug, backlog, assigned to zoe, 1 comment" in oldest and "apple" not in oldest
+        assert "cannot be sorted" in await call.fails("list", what="claims", sort="created")
 
 
 def test_numbered_ids_sort_by_number(memory):

@@ -31,14 +31,14 @@ from contextui.model.vocabulary import SEARCH_MODES, choose
 _MOST_TOKENS = 6_000
 _HITS = 10
 _DIRECTIONS = {"chain": why.chain, "dependents": why.dependents}
-_RECORDS: dict[str, Callable[[Workspace, str], Sequence[Item]]] = {
+_SORTABLE: dict[str, Callable[..., Sequence[Item]]] = {
     "notes": notes.listing,
     "threads": threads.listing,
     "plans": plans.listing,
     "issues": issues.listing,
     "ready": issues.ready,
-    "checkpoints": checkpoints.listing,
 }
+_RECORDS = {**_SORTABLE, "checkpoints": checkpoints.listing}
 _EMPTY = {
     "similar": "No notes look alike.",
     "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
@@ -198,10 +198,14 @@ _UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {
 _WHAT = (*_RECORDS, *_UNFILTERED)
 
 
-def _list(space: Workspace, what: str = "notes", filter: str = "", limit: int | None = None, offset: int = 0) -> str:
+def _list(
+    space: Workspace, what: str = "notes", filter: str = "", sort: str = "", limit: int | None = None, offset: int = 0
+) -> str:
     what, part = choose("list", what, _WHAT), slice(offset, offset + replies.rows_wanted(limit))
+    if sort and what not in _SORTABLE:
+        raise BadInput(f"The list of {what} cannot be sorted. Call again without sort.")
     if what in _RECORDS:
-        shown, total = _rows(space, _RECORDS[what](space, filter), part)
+        shown, total = _rows(space, _RECORDS[what](space, filter, **({"sort": sort} if sort else {})), part)
     elif filter:
         raise BadInput(f"The list of {what} takes no filter. Call again without it.")
     else:
@@ -221,6 +225,7 @@ LIST = Tool(
             "Words and kind: tag: key:GLOB status: type: priority: plan: parent: branch: by: assignee:me file: "
             "since:2d until: is:pinned|drifted|superseded|expired|deleted; a,b = either; - negates"
         ),
+        "sort": text("E.g. created, -updated"),
         "limit": number(),
         "offset": number(),
     },
