@@ -145,6 +145,8 @@ def _work(stage):
         issue close 'Card form' --reason Shipped
         issue create Refunds --description Why --details How --priority high --tag stripe --metadata '{"points": 3}'
         issue link Refunds --blocked-by Retry --related 'Card form' --discovered-from 'Verify the signature'
+        edit 'An issue that is backlog' --assignee agent
+        comment Refunds 'Partial refunds can wait'
         issue clone Refunds --title 'Give money back'
         issue duplicate 'Give money back' Refunds
     """)
