@@ -96,6 +96,11 @@ class _Facts:
 
         return reviews.unreviewed(self._space)
 
+    def chatter(self) -> set[str]:
+        from contextui.core import lasting
+
+        return lasting.chatter(self._space)
+
     def plans_with_status(self, status: str) -> list[str]:
         plans = issue_trees.load(self._space, issue_queries.plans(self._space))
         return [plan.uid for plan in plans if plan.status == status]

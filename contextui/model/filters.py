@@ -9,7 +9,19 @@ from contextui.errors import BadInput
 from contextui.model import vocabulary as words
 from contextui.text import quoted
 
-FLAGS = ("pinned", "drifted", "expired", "superseded", "deleted", "ready", "conflicted", "similar", "unreviewed")
+FLAGS = (
+    "pinned",
+    "drifted",
+    "expired",
+    "superseded",
+    "deleted",
+    "ready",
+    "conflicted",
+    "similar",
+    "unreviewed",
+    "unread",
+    "chatter",
+)
 _KINDS = (*words.NOTE_KINDS, *words.THREAD_KINDS)
 _TYPES = (*words.ISSUE_TYPES, *words.RECORDS)
 _STATUSES = tuple(dict.fromkeys((*words.ISSUE_STATUSES, *words.THREAD_STATES, *words.PLAN_STATUSES)))

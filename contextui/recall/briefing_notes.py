@@ -7,12 +7,13 @@ from itertools import accumulate, zip_longest
 
 from contextui import markdown
 from contextui.clock import ago, to_datetime
-from contextui.core import authors, commits, drift, mentions, scopes, usage
+from contextui.core import authors, commits, drift, lasting, mentions, scopes, usage
 from contextui.core.actors import Actor
+from contextui.core.lasting import Appraisal
 from contextui.core.workspace import Workspace
 from contextui.model.records import EXTRA_NOTE_TEXTS, StoredIssue, StoredNote
 from contextui.model.vocabulary import NORMAL
-from contextui.recall import formatting, lasting, look_alikes
+from contextui.recall import formatting, look_alikes
 from contextui.recall.briefing_candidates import (
     BEHIND,
     DEAD_ENDS,
@@ -33,7 +34,6 @@ from contextui.recall.briefing_candidates import (
     other_branch,
 )
 from contextui.recall.formatting import one_line
-from contextui.recall.lasting import Appraisal
 from contextui.store import briefing_queries, records, replay
 
 _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from contextui.core import drift, filters, look_alikes, reviews, scopes
+from contextui.core import drift, filters, lasting, look_alikes, reviews, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.filters import Query
-from contextui.recall import lasting
 from contextui.store import note_queries, replay, review_queries
 from contextui.store.review_queries import Effect, Waiting
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from contextui.core import look_alikes
+from contextui.core import lasting, look_alikes
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.model.vocabulary import Progress
-from contextui.recall import lasting, models
+from contextui.recall import models
 from contextui.store import look_alike_queries, records, search_queries
 from contextui.store.look_alike_queries import BY_MEANING, BY_WORDS
 from contextui.text import lead

@@ -112,6 +112,9 @@ class EligibleNotes:
     def pinned(self, limit: int) -> list[str]:
         return [note.uid for note in self._newest("record_pinned", "pinned IS NOT NULL", limit)]
 
+    def newest(self, limit: int) -> list[NoteRow]:
+        return self._newest("record_listing", "1", limit)
+
     def urgent(self, limit: int) -> list[NoteRow]:
         """Return up to `limit` critical notes, followed by up to `limit` of high priority."""
         critical = self._newest("record_urgent", "priority < 2 AND priority = 0", limit)

@@ -13,7 +13,7 @@ from contextui.model.vocabulary import ME, NOBODY, PLAN_STATUSES, PRIORITIES
 from contextui.store import conditions, fts
 from contextui.store.conditions import Sql, View, all_of, any_of
 from contextui.store.database import Store
-from contextui.store.models import Link, Record, each
+from contextui.store.models import Link, Record, Use, each
 from contextui.text import fold
 
 
@@ -40,6 +40,9 @@ class Facts(Protocol):
 
     def unreviewed_notes(self) -> Collection[str]:
         """Return the uids of the notes that an agent has written since a person last dealt with them."""
+
+    def chatter(self) -> Collection[str]:
+        """Return the uids of the notes that only narrate."""
 
     def plans_with_status(self, status: str) -> Collection[str]:
         """Return the uids of the plans that show this status."""
@@ -170,6 +173,10 @@ class Filter:
                 return Record.uid.in_(each(self._facts.similar_notes()))
             case "unreviewed":
                 return Record.uid.in_(each(self._facts.unreviewed_notes()))
+            case "unread":
+                return (Record.record == "note") & Record.uid.not_in(Use.select(Use.note).where(Use.reads > 0))
+            case "chatter":
+                return Record.uid.in_(each(self._facts.chatter()))
             case "ready":
                 return (Record.record == "issue") & conditions.is_ready(self.view)
         return Record.deleted_at.is_null(False)

@@ -15,6 +15,7 @@ async def test_replace_starts_from_the_whole_note_and_shows_it_beside_the_form(m
         await ui.press("X")
         assert "TRIES = 3" in ui.screen_text and "Replace note" in ui.screen_text
         await ui.type(", or three", "ctrl+s")
+        assert ui.message.startswith("Replaced note")
     new = stored(memory, "retry")
     assert stored(memory, old.id).superseded_by == new.id and new.body == "Five tries, or three" and not new.drifted
     for name in (*given, "kind", "tags", "files", "source"):
@@ -77,3 +78,11 @@ async def test_an_action_leaves_out_the_records_that_it_does_not_suit(memory):
         chosen.clear()
         await ui.press("X")
         assert ui.message == "That is for notes, not for issues."
+
+
+async def test_chatter_is_filtered_and_deleted(memory):
+    for text in ("Ran the tests.", "Tokens last an hour", "Now looking at the next file."):
+        memory.save(text)
+    async with running(memory) as ui:
+        await ui.type("/is:chatter", "enter", "*", "d")
+    assert [note.body for note in memory.notes()] == ["Tokens last an hour"]

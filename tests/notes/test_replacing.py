@@ -3,6 +3,7 @@
 import pytest
 
 from contextui.errors import BadInput
+from tests.mcp.clients import in_memory
 
 
 def test_the_key_and_the_pin_follow_the_successor_in_one_undo_step(memory):
@@ -88,3 +89,18 @@ def test_a_merge_needs_two_current_notes(memory):
     new = memory.save("Back off", supersedes=[old.id])
     with pytest.raises(BadInput, match="superseded already"):
         memory.merge_notes([old, new])
+
+
+async def test_an_agent_merges_notes_and_changes_several_at_once(memory):
+    ids = [memory.save(text).id for text in ("Retry", "Back off")]
+    async with in_memory(memory) as call:
+        await call("edit", ids=ids, kind="fact", priority="high", ttl="7d", pinned=True)
+        assert "Merged into" in await call("edit", ids=ids, action="merge", body="Retry, backing off")
+    (note,) = memory.notes()
+    assert (note.body, note.kind, note.priority, note.ttl, note.pinned) == (
+        "Retry, backing off",
+        "fact",
+        "high",
+        "7d",
+        True,
+    )

@@ -92,6 +92,7 @@ def _writing(stage):
     stage("--actor codex save 'Deploys are on Tuesdays' --key deploy-day")
     stage("inbox list deploys")
     stage("inbox done deploy-day")
+    stage("merge deploy-day", stage("save", "No deploys on Fridays")["id"])
     stage("save", "The key is ghp_" + "a1B2" * 9)
     stage("revert tokens", stage("history tokens")["items"][-1]["operation"]["id"])
     stage.each_line("""
@@ -99,6 +100,7 @@ def _writing(stage):
         supersede size tokens
         edit size tokens --priority low
         tag size tokens --add pair
+        tags --rename pair --to both
         prune
         undelete deleted
         delete deleted awkward

@@ -85,7 +85,7 @@ def list_notes(call: Call, filter: str, sort: str | None) -> None:
 
     A FILTER has words, "phrases" and the terms kind:, tag:, key:GLOB, id:, type:, plan:, parent:, status:,
     priority:, branch:, context:, session:, by:, assignee:, since:, until:, file: and
-    is:pinned|drifted|conflicted|similar|expired|superseded|deleted.
+    is:pinned|drifted|conflicted|similar|unreviewed|unread|chatter|expired|superseded|deleted.
     A note must match all of them. `tag:a,b` matches either tag, and `-` before a term negates it.
 
     $ contextui list kind:decision since:7d -tag:billing

@@ -17,6 +17,7 @@ from contextui.model.records import EDITABLE
 from contextui.text import counted, quoted
 from contextui.tui import previews
 from contextui.tui.dialogs.form import Form, FormValues
+from contextui.tui.text import paragraph
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.text_view import Source
 
@@ -116,6 +117,7 @@ def replace(space: Workspace, old: Sequence[Note], then: Then, evidence: Source 
         for note in old[:_MAX_PREVIEWED]:
             for change in changes.get(note.uid, ()):
                 yield from (*previews.code_change(styles, change), Text())
+            yield paragraph(styles, (previews.heading(note), "bold"))
             yield from (*previews.note_text(styles, note), Text())
 
     start = notes.combined(space, old)

@@ -14,8 +14,10 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from contextui.clock import DAY
+from contextui.core import scopes
+from contextui.core.workspace import Workspace
 from contextui.model.vocabulary import NORMAL
-from contextui.store.briefing_queries import NoteRow
+from contextui.store.briefing_queries import EligibleNotes, NoteRow
 
 SOLID = 2
 """A note with this many points is clearly worth a line."""
@@ -48,6 +50,8 @@ _PHRASE_WORDS, _MIN_CHATTER_PHRASE_USES, _SHORT_NARRATION_WORDS = 3, 3, 6
 _MIN_NARRATED_REPEATS, _MIN_NUMBERED_REPEATS = 3, 50
 """Narration collapses soon. Notes that differ only in a number may be a table of facts, so it takes many more."""
 _CACHED_TEXTS = 5000
+_MAX_JUDGED = _CACHED_TEXTS
+"""How many notes `chatter` judges. Their wordings stay cached while someone types a filter."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -213,6 +217,12 @@ def ranked(appraisals: Sequence[Appraisal], now: int) -> list[Appraisal]:
         penalty += _AMID_NARRATION_PENALTY * one.is_amid_narration * (1 - surplus / _MAX_SURPLUS)
         one.rank = min(one.points, SOLID) + _SURPLUS_WEIGHT * surplus + recency - penalty
     return sorted(kept, key=lambda one: -one.rank)
+
+
+def chatter(space: Workspace) -> set[str]:
+    """Return the uids of the unpinned notes that only narrate work, among the project's newest `_MAX_JUDGED`."""
+    eligible = EligibleNotes(space, scopes.lookup_order(space), scopes.hidden_rows(space), None)
+    return chatter_among(eligible.newest(_MAX_JUDGED)).difference(eligible.pinned(_MAX_JUDGED))
 
 
 def count_solid(appraisals: Sequence[Appraisal]) -> int:
