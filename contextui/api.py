@@ -104,7 +104,6 @@ class Memory:
     supersede = _method(notes.supersede)
     supersede_all = _method(notes.supersede_all)
     mark_reviewed = _method(inbox.mark_reviewed)
-    merge_notes = _method(notes.merge)
     dismiss_similar = _method(look_alikes.dismiss_similar)
     prune = _method(notes.prune)
     tags = _method(records.tags_in_use)
@@ -178,6 +177,10 @@ class Memory:
     def edit(self, ref: Ref, *, append: str | None = None, **values: Any) -> Item:
         """Set fields, named as on the record. An empty text clears one."""
         return self._run(records.edit, [ref], values, append)[0]
+
+    def merge_notes(self, refs: Refs, body: str | None = None, **options: Unpack[NoteOptions]) -> Note:
+        """Replace notes with one that has all their texts, tags and citations. `body` and the options override that."""
+        return self._run(notes.merge, refs, body, **options).note
 
     def edit_all(self, refs: Refs, **values: Any) -> list[Item]:
         """Set the same fields on several records, in one undo step."""

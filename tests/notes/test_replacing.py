@@ -67,7 +67,7 @@ def test_a_merged_note_has_all_that_the_notes_had(memory):
     first = memory.save("Retry", kind="scratch", tags=["a"], rationale="Flaky", files=["hooks.py"], priority="high")
     second = memory.save("Back off", key="retry", kind="error", tags=["b"], rationale="Limits", what_failed="A delay")
     third = memory.save("retry\nBack off", kind="reminder", ttl="90d", pinned=True, source="a call")
-    new = memory.merge_notes([first, second, third]).note
+    new = memory.merge_notes([first, second, third])
     assert (new.body, new.rationale) == ("Retry\n\nBack off\n\nretry\nBack off", "Flaky\nLimits")
     assert (new.what_failed, new.tags, new.files, new.source) == ("A delay", ["a", "b"], ["hooks.py"], "a call")
     assert (new.key, new.kind, new.priority, new.ttl, new.pinned) == ("retry", "error", "high", "90d", True)
@@ -78,7 +78,7 @@ def test_a_merged_note_has_all_that_the_notes_had(memory):
 
 def test_given_values_override_a_merge_and_an_empty_text_leaves_one_out(memory):
     notes = [memory.save("Retry", key="retry", rationale="Flaky", pinned=True), memory.save("Back off")]
-    new = memory.merge_notes(notes, "Back off", key="", rationale="", pinned=False).note
+    new = memory.merge_notes(notes, "Back off", key="", rationale="", pinned=False)
     assert (new.key, new.rationale, new.pinned) == (None, None, False) and new.id != notes[1].id
 
 
