@@ -106,12 +106,12 @@ def test_every_method_is_documented_and_returns_a_public_type():
     for name, method in inspect.getmembers(contextui.Memory, inspect.isfunction):
         if not name.startswith("_"):
             returned = get_type_hints(method)["return"]
-            (result_type,) = get_args(returned) or [returned]
             assert f"`{name}`" in page
-            assert (
-                not result_type.__module__.startswith("contextui")
-                or getattr(contextui, result_type.__name__) is result_type
-            )
+            for result_type in get_args(returned) or [returned]:
+                assert (
+                    not result_type.__module__.startswith("contextui")
+                    or getattr(contextui, result_type.__name__) is result_type
+                )
 
 
 def test_results_become_the_json_that_commands_print(memory, repo, monkeypatch):

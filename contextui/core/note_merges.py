@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Unpack
 
 from contextui.clock import NEVER, exact_lifetime, parse_lifetime
-from contextui.core import drift_review, loading, notes, references
+from contextui.core import constraints, drift_review, loading, notes, references
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note, NoteOptions
@@ -39,23 +39,26 @@ def combined(space: Workspace, old: Sequence[Note]) -> dict[str, Any]:
     key, it has the first.
     """
     kind = max((note.kind for note in old), key=notes.kind_rank)
-    ids = {note.id for note in old}
     values: dict[str, Any] = {name: _first(getattr(note, name) for note in old) for name in EDITABLE["note"]}
-    values |= {text.name: _joined((getattr(note, text.name) for note in old), "\n") for text in EXTRA_NOTE_TEXTS}
-    values |= {
-        "body": _joined((note.body for note in old), "\n\n"),
+    values |= _contents(space, old) | {
         "kind": kind,
         "priority": min((note.priority for note in old), key=PRIORITIES.index),
         "ttl": _longest_lifetime(space, old, kind),
-        "tags": list({fold(tag): tag for note in old for tag in note.tags}.values()),
-        "files": list(dict.fromkeys(cited for note in old for cited in drift_review.surviving_files(space, note))),
-        "metadata": {name: value for note in reversed(old) for name, value in note.metadata.items()},
-        "caused_by": _first(
-            note.caused_by for note in old if note.caused_by not in ids and _is_live_cause(space, note)
-        ),
+        "caused_by": _outside_cause(space, old),
         "scope": "session" if space.session() and all(note.scope == "session" for note in old) else None,
     }
     return {name: value for name, value in values.items() if value}
+
+
+def _contents(space: Workspace, old: Sequence[Note]) -> dict[str, Any]:
+    """Return the notes' texts, tags, citations and metadata, put together."""
+    return {
+        "body": _joined((note.body for note in old), "\n\n"),
+        **{text.name: _joined((getattr(note, text.name) for note in old), "\n") for text in EXTRA_NOTE_TEXTS},
+        "tags": list({fold(tag): tag for note in old for tag in note.tags}.values()),
+        "files": list(dict.fromkeys(cited for note in old for cited in drift_review.surviving_files(space, note))),
+        "metadata": {name: value for note in reversed(old) for name, value in note.metadata.items()},
+    }
 
 
 def _first(values: Iterable[Any]) -> Any:
@@ -81,5 +84,9 @@ def _longest_lifetime(space: Workspace, old: Sequence[Note], kind: str) -> str |
     return None if longest == defaults.get(kind) else exact_lifetime(longest)
 
 
-def _is_live_cause(space: Workspace, note: Note) -> bool:
-    return bool(note.caused_by) and any(one.live for one in records.where(space.store, "handle", note.caused_by or ""))
+def _outside_cause(space: Workspace, old: Sequence[Note]) -> str | None:
+    """Return the uid of the first of the notes' causes that is neither deleted nor one of them."""
+    uids = [note.uid for note in old]
+    causes = {note.uid: note.caused_by for note in StoredNote.among(records.where(space.store, "uid", *uids))}
+    outside = [cause for uid in uids if (cause := causes[uid]) and cause not in causes]
+    return next((cause for cause in outside if constraints.pointing_to(space.store, "uid", cause)), None)

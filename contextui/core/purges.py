@@ -176,9 +176,7 @@ def _report_copies(space: Workspace, copies: set[str], holders: set[str]) -> Non
     if copies:
         space.notices.add(f"Also erased the copies of its text in {listed(copies)}.")
     if names := listed(holders):
-        space.notices.add(
-            f"Some of its text is also in {names}, where it was written separately. Purge that too if needed."
-        )
+        space.notices.add(f"Some of its text is also in {names}. Purge that too if needed.")
 
 
 def erase_from_files(space: Workspace, erased: Erased) -> None:

@@ -64,16 +64,17 @@ def test_on_a_context_branch_the_projects_note_keeps_its_key_until_the_merge(mem
 
 def test_a_merged_note_has_all_that_the_notes_had(memory):
     (memory.space.root / "hooks.py").write_text("TRIES = 5\n")
+    cause = memory.save("Stripe is flaky", kind="trace")
     first = memory.save("Retry", kind="scratch", tags=["a"], rationale="Flaky", files=["hooks.py"], priority="high")
     second = memory.save("Back off", key="retry", kind="error", tags=["b"], rationale="Limits", what_failed="A delay")
-    third = memory.save("retry\nBack off", kind="reminder", ttl="90d", pinned=True, source="a call")
+    third = memory.save("retry\nBack off", kind="reminder", ttl="90d", pinned=True, source="a call", caused_by=cause.id)
     new = memory.merge_notes([first, second, third])
     assert (new.body, new.rationale) == ("Retry\n\nBack off\n\nretry\nBack off", "Flaky\nLimits")
     assert (new.what_failed, new.tags, new.files, new.source) == ("A delay", ["a", "b"], ["hooks.py"], "a call")
     assert (new.key, new.kind, new.priority, new.ttl, new.pinned) == ("retry", "error", "high", "90d", True)
-    assert [note.id for note in memory.notes()] == [new.id]
+    assert [note.id for note in memory.notes()] == [new.id, cause.id] and new.caused_by == cause.id
     memory.undo()
-    assert len(memory.notes()) == 3 and memory.show("retry").id == second.id
+    assert len(memory.notes()) == 4 and memory.show("retry").id == second.id
 
 
 def test_given_values_override_a_merge_and_an_empty_text_leaves_one_out(memory):

@@ -272,3 +272,19 @@ def test_a_comment_keeps_a_record_that_was_deleted_without_seeing_it(pair):
     here.delete("log")
     exchange(here, there)
     assert not here.show("log").deleted
+
+
+def test_two_successors_of_one_note_conflict_over_its_key(pair):
+    here, there = pair
+    here.save("Log to a file", supersedes=["log"])
+    there.save("Log to syslog", supersedes=["log"])
+    exchange(here, there)
+    assert [sorted(texts) for texts in disputes(there)] == [["Log to a file", "Log to syslog"]]
+
+
+def test_the_key_stays_with_the_successor_when_the_old_note_is_saved_elsewhere(pair):
+    here, there = pair
+    here.save("Log to a file", supersedes=["log"])
+    there.save("Log more", key="log")
+    exchange(here, there)
+    assert body(there) == "Log to a file" and titles(there.notes("is:superseded")) == ["Log more"]
