@@ -29,6 +29,8 @@ _MIN_HEIGHT_FOR_CARDS = 9
 _USUAL_CARD_HEIGHT = 4
 _CARDS_WEIGHED = 10
 """A column's share of the width follows the titles of its first cards, so that scrolling does not change it."""
+_FULL_COLUMN = 30
+"""More cards than this do not widen a column further."""
 _READ_AHEAD = 30
 _SORTS = {
     "age": "newest first/oldest first",
@@ -339,7 +341,9 @@ class BoardPane(WorkPane):
 
     def _weight(self, status: str) -> float:
         """Return a column's claim on the spare width. The square root keeps a long column from taking it all."""
-        text = sum(len(self.item(uid).title) for uid in self.columns[status].keys[:_CARDS_WEIGHED])
+        uids = self.columns[status].keys
+        lengths = [len(self.item(uid).title) for uid in uids[:_CARDS_WEIGHED]]
+        text = sum(lengths) / len(lengths) * min(len(uids), _FULL_COLUMN)
         return sqrt(text + 1) / (4 if status == "closed" != self.status else 1)
 
     def _first_column(self, statuses: list[str], least: dict[str, int], room: int) -> int:

@@ -41,7 +41,7 @@ def card_lines(card: Card, width: int, max_title_lines: int, now: int) -> list[R
             left = room - cell_len(last.text)
     if card.epic_title:
         epic = Cell(f"↳ {card.epic_title}", "secondary", REST)
-        if left > min(cell_len(epic.text), _MIN_EPIC_WIDTH + 2):
+        if left > min(cell_len(epic.text), 2 * _MIN_EPIC_WIDTH):
             lines[-1] += [Cell(" "), epic]
         else:
             lines.append([_INDENT, epic])
