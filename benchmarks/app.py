@@ -84,8 +84,8 @@ def _first_frame(site: Site, command: Command, expected: bytes) -> float:
 
 
 def _cursor_moves(terminal: Terminal) -> Iterator[float]:
-    """A held key, at 30 repeats a second: down the plans, the notes and the closed issues, scrolling each."""
-    for pane in ("1", "4", "5lllll"):
+    """A held key, at 30 repeats a second: down the plans, the notes, the closed cards and the table of issues."""
+    for pane in ("1", "4", "5lllll", "|"):
         terminal.seconds_until(_CURSOR, pane)
         terminal.drain(0.5)
         for _ in range(60):
@@ -96,7 +96,7 @@ def _cursor_moves(terminal: Terminal) -> Iterator[float]:
 
 def _filter_keystrokes(terminal: Terminal) -> Iterator[float]:
     """Until the pane's border shows the new filter with its count. Half-typed filters redraw nothing."""
-    for pane in "451":
+    for pane in "45|1":  # The board is a table by now, and "|" turns it back into cards.
         for text in _FILTERS:
             terminal.seconds_until(b"keep", f"{pane}/")
             start = text.index(" ") if ":" in text else 0

@@ -133,7 +133,7 @@ class BoardPane(WorkPane):
     def nearby_uids(self, uid: str) -> list[str]:
         uids = []
         for column in {self.cursor, *(self.columns[status] for status in self._unfolded)}:
-            ahead = _READ_AHEAD if column is self.cursor else 1
+            ahead = _READ_AHEAD if column is self.cursor and self.active else 1
             uids += column.keys[max(0, column.top - ahead) : column.top + column.height + ahead]
             uids += column.keys[:_CARDS_WEIGHED]
         return uids
@@ -175,10 +175,16 @@ class BoardPane(WorkPane):
         return self._cards[uid]
 
     def row(self, key: str) -> Row:
-        return (self._table.row if self.is_table else card_line)(self.card(key), self.app.space.now())
+        if self.is_table:
+            return self._table.row(self.card(key), self.app.space.now())
+        issue = self.item(key)
+        assert isinstance(issue, Issue)
+        return card_line(issue, self.app.space.now())
 
     def fit(self, width: int, height: int) -> None:
         height = max(height - 1, 0)
+        for column in self.columns.values():  # Load no more cards than can be in view.
+            column.height = min(column.height, height + 1)
         if self.is_table:
             self._fit_table(width, height)
             return
@@ -188,7 +194,7 @@ class BoardPane(WorkPane):
             if height < _MIN_HEIGHT_FOR_CARDS:
                 self.fit_cursor(column, share, height)
             else:
-                column.lay_out(height, partial(self._lines_of_card, column, share - MARGINS, height // 2))
+                column.lay_out(height, partial(self._lines_of_card, column, share - MARGINS, height - 1))
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
         if not any(column.keys for column in self.columns.values()):

@@ -48,9 +48,8 @@ def card_lines(card: Card, width: int, max_title_lines: int, now: int) -> list[R
     return [*wrap_row([_bullet(issue), _title(issue)], width, max_title_lines), *lines]
 
 
-def card_line(card: Card, now: int) -> Row:
+def card_line(issue: Issue, now: int) -> Row:
     """Return a card as one line. The facts appear as the column widens."""
-    issue = card.issue
     holder = _holder(issue)
     return [
         _bullet(issue),
