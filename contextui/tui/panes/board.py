@@ -26,7 +26,7 @@ _AROUND_LABEL = 7
 """The width that a heading needs for its icon, or for the count of the columns out of view."""
 _MIN_HEIGHT_FOR_CARDS = 9
 """In fewer lines than this, a card takes one line."""
-_USUAL_CARD_HEIGHT = 4
+_USUAL_CARD_HEIGHT = 6
 _CARDS_WEIGHED = 10
 """A column's share of the width follows the titles of its first cards, so that scrolling does not change it."""
 _FULL_COLUMN = 30
