@@ -19,7 +19,7 @@ from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
 from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph, record_row, wrap_row
-from contextui.tui.widgets.rows import MARGINS, Cursor, MarkableList, row_lines
+from contextui.tui.widgets.rows import MARGINS, MarkableList, row_lines
 
 _PAGE = 100
 _BATCH = 40
@@ -64,7 +64,8 @@ class _OperationList(MarkableList):
         self._shown |= self._in_view  # Painting alone does not count, since the first paint may be at another size.
         super().go(index)
 
-    def fit_cursor(self, cursor: Cursor, width: int, height: int) -> None:
+    def fit(self, width: int, height: int) -> None:
+        cursor = self.cursor
         wrapped = partial(wrap_row, width=width - MARGINS, max_lines=_MAX_ROW_LINES)
         cursor.lay_out(height, lambda index: row_lines(index, wrapped(self.row(cursor.keys[index]))))
         self._in_view = {cursor.keys[line.row] for line in cursor.lines if line}
