@@ -99,7 +99,7 @@ def summary(entry: Entry) -> str:
         "similar": f"may replace {counted(count - 1, 'older note')}",
         "drifted": "its code has changed",
         "chatter": f"{counted(count, 'line')} of chatter",
-        "batch": f"{counted(count, 'note')} in one batch",
+        "batch": f"{counted(count, 'note')} {entry.deed.partition(' ')[0].replace('rewrote', 'rewritten')} at once",
     }.get(entry.type, f"{entry.actor or 'an agent'} {entry.deed}")
 
 

@@ -24,7 +24,7 @@ REASONS = {
 }
 """The types of entry in the order of the queue, each with the reason that scripts see."""
 GROUPS = ("chatter", "batch")
-"""The types of entry that stand for many new notes."""
+"""The types of entry that stand for many notes."""
 
 _MIN_BATCH, _MIN_CHATTER = 10, 5
 _CHATTER_CONTEXT = 400
@@ -34,6 +34,7 @@ _PROTECTED = int(Effect.OF_PERSON | Effect.OF_PINNED)
 _ALERTING = int(_PROTECTED | Effect.PINNED)
 _ENDING = int(Effect.REPLACED | Effect.DELETED)
 _ROUTINE, _CREATED, _ASKED = int(Effect.ROUTINE), int(Effect.CREATED), int(Effect.ASKED)
+_NEVER_BATCHED = _ALERTING | _ROUTINE | _ASKED | int(Effect.REPLACED)
 _DEEDS = {Effect.DELETED: "deleted", Effect.REPLACED: "replaced", Effect.REWROTE: "rewrote", Effect.CHANGED: "changed"}
 
 
@@ -56,7 +57,7 @@ class Entry(NamedTuple):
 
     @property
     def deed(self) -> str:
-        """What the agent did, such as `rewrote a person's note`. It is empty unless the entry is one write."""
+        """What the agent did, such as `rewrote a person's note`. It is empty unless the entry is about a write."""
         effects = self.effects
         whose = "a person's" if effects & Effect.OF_PERSON else "a pinned" if effects & Effect.OF_PINNED else "a"
         if effects & Effect.PINNED and not effects & (_ENDING | Effect.REWROTE):
@@ -69,7 +70,10 @@ class Entry(NamedTuple):
 
     def members(self) -> list["Entry"]:
         """Return an entry for each note of a batch or of some chatter."""
-        return [Entry("written", f"member {uid}", [uid], effects=_CREATED) for uid in self.uids]
+        return [
+            Entry("written", f"member {uid}", [uid], effects=_CREATED if self.type == "chatter" else self.effects)
+            for uid in self.uids
+        ]
 
 
 def entries(space: Workspace, *, thorough: bool = False) -> list[Entry]:
@@ -126,12 +130,12 @@ def _writes(space: Workspace) -> Iterator[Entry]:
     if sum(write.effects == _CREATED for write in chatter) >= _MIN_CHATTER:
         yield _group("chatter", "chatter", chatter)
         writes = [write for write in writes if not write.is_chatter]
-    sizes = Counter(write.operation for write in writes if write.effects == _CREATED)
     successors = {write.superseded_by for write in writes}
+    sizes = Counter(write.operation for write in writes if not write.effects & _NEVER_BATCHED)
     batches: dict[str, list[Waiting]] = {}
     singles = []
     for write in writes:
-        if write.effects == _CREATED and sizes[write.operation] >= _MIN_BATCH and write.record not in successors:
+        if sizes[write.operation] >= _MIN_BATCH and not (write.effects & _NEVER_BATCHED or write.record in successors):
             batches.setdefault(write.operation, []).append(write)
         elif write.effects != _ROUTINE:
             singles.append(write)
@@ -159,7 +163,7 @@ def _single_writes(writes: list[Waiting]) -> Iterator[Entry]:
 
 def _group(type: str, key: str, writes: list[Waiting]) -> Entry:
     names = ", ".join(sorted({write.actor for write in writes}))
-    return Entry(type, key, [write.record for write in writes], names, writes[0].at)
+    return Entry(type, key, [write.record for write in writes], names, writes[0].at, writes[0].effects)
 
 
 def _conflicts(space: Workspace) -> Iterator[Entry]:

@@ -96,3 +96,16 @@ def test_long_notes_with_cited_code(looks_as_before, demo):
             files=["limits.py::allow"],
         )
     assert looks_as_before(demo, ["j"])
+
+
+@pytest.mark.parametrize("keys", [["0", "enter"], ["0", "j"]], ids=["answer", "alert"])
+def test_inbox(looks_as_before, memory, clock, keys):
+    codex = Memory(memory.store, memory.space.directory, actor="codex")
+    rule = "{} push straight to main, because the release job deploys whatever is on that branch within a minute"
+    memory.save(rule.format("Never"), key="pushing", pinned=True)
+    codex.save(rule.format("Always"), key="pushing")
+    codex.save("The importer reads the whole JSONL file into memory before it validates the first line", kind="fact")
+    for number in range(12):
+        codex.save(f"Ran the tests and all {number} passed.")
+    codex.open_thread("May the importer overwrite local edits when the JSONL file is newer than the database?")
+    assert looks_as_before(memory, keys)

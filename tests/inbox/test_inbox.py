@@ -1,9 +1,14 @@
+from contextlib import closing
+
 import pytest
 
 from contextui.actions import inbox
+from contextui.core import notes
 from contextui.errors import BadInput, Conflict
 from contextui.store import journal, operations
-from tests.support import Memory, commit
+from contextui.store.database import Store
+from tests.cli.shell import Shell
+from tests.support import Memory, commit, make_repository
 
 CHATTER = [
     "Ran the tests and all {} passed.",
@@ -98,16 +103,30 @@ def test_a_question_stays_until_it_is_answered_and_a_follow_up_brings_it_back(me
 
 
 def test_a_batch_is_one_entry_and_its_mark_is_one_operation_that_is_not_shared(memory, agent):
-    from contextui.core import notes
-
     notes.write_drafts(agent.space, [notes.draft(agent.space, {"body": f"w{n}x is y{n}z"}) for n in range(30)])
     (batch,) = memory.inbox("is:unreviewed")
-    assert (batch.summary, len(batch.ids)) == ("30 notes in one batch", 30)
+    assert (batch.summary, len(batch.ids)) == ("30 notes saved at once", 30)
     assert [len(entry.ids) for entry in memory.inbox("w7x")] == [1]
     store, project = memory.store, memory.space.project
     length, shared = journal.length(store), operations.positions(store, project)
     assert len(memory.mark_reviewed(all=True)) == 30
     assert (journal.length(store), operations.positions(store, project)) == (length + 1, shared)
+    agent.delete(batch.ids)
+    assert [entry.summary for entry in memory.inbox()] == ["30 notes deleted at once"]
+    inbox.reject(memory.space, inbox.entries(memory.space))
+    assert len(memory.notes()) == 30
+
+
+def test_what_a_person_imports_counts_as_reviewed(memory, agent, tmp_path):
+    agent.save("The queue is Redis")
+    memory.export("contextui", tmp_path / "all.jsonl")
+    with closing(Store(tmp_path / "other")) as store:
+        other = Memory(store, make_repository(tmp_path / "blog"))
+        other.import_data("contextui", tmp_path / "all.jsonl")
+        assert len(other.notes()) == 1 and other.inbox() == []
+        other.undo()
+        later = Memory(store, other.space.directory, actor="codex").save("Tokens last an hour")
+        assert listed(other) == [("written", later.id)]
 
 
 def test_chatter_is_gathered_without_the_real_notes_among_it(memory, agent):
@@ -140,3 +159,15 @@ def test_workers_are_the_agents_with_claims_or_recent_writes(memory, agent, cloc
     Memory(memory.store, memory.space.directory, actor="codex").save("The queue is Redis")
     agent.claim(issue.id)
     assert [one[:2] for one in inbox.workers(memory.space)] == [("agent", [issue.id]), ("codex", [])]
+
+
+def test_the_command_takes_a_filter_or_a_subcommand(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    cli = Shell()
+    pinned = cli("--actor codex save 'Push straight to dev' --pin")["id"]
+    cli("--actor gemini save 'The queue is Redis'")
+    assert cli.each("id", "inbox -by:gemini") == cli.each("id", "inbox -C . --limit 1") == [pinned]
+    assert "! codex pinned a new note" in cli.text("inbox push")
+    assert "Only a person" in cli.fails(4, "inbox --actor codex done --all")
+    assert cli.each("id", "inbox done", pinned) == [pinned]
+    assert cli.each("reason", "inbox") == ["written"]

@@ -84,6 +84,12 @@ def test_once_upgraded_it_has_the_schema_of_a_new_store(cli, home, tmp_path):
         assert upgraded.schema_version() == new.schema_version() == SCHEMA_VERSION
 
 
+def test_what_a_store_holds_at_the_upgrade_counts_as_reviewed(cli, kept):
+    is_upgraded = kept.name != PRESENT.name
+    reasons = {item["reason"] for item in cli("inbox")["items"]}
+    assert reasons.isdisjoint({"written", "question"}) == is_upgraded
+
+
 @pytest.mark.parametrize("is_vacuumed", [False, True])
 @pytest.mark.parametrize("format", [1, SCHEMA_VERSION])
 def test_a_store_that_any_release_created_survives_the_loss_of_its_first_page(home, repo, format, is_vacuumed):
