@@ -33,7 +33,7 @@ def read(space: Workspace, text: str | Query, *, all_projects: bool = False) -> 
     """Parse a search's text, and leave a notice for each likely mistake in it. A `Query` is returned as it is."""
     if isinstance(text, Query):
         return text
-    lines = _COLOUR.sub("", _both_ends(text)).strip().splitlines()
+    lines = (_COLOUR.sub("", _both_ends(text)).strip() or text[:_MAX_PASTED_LENGTH]).splitlines()
     by_line = {line: list(grammar.tokens(line)) for line in lines}
     tokens = list(chain.from_iterable(by_line.values()))
     is_pasted = len(lines) > 1 or _looks_pasted([token for token in tokens if not token.term.field])

@@ -326,8 +326,7 @@ async def test_the_app_recovers_a_store_that_is_damaged_under_it(memory, repo, q
         app.app.reload()
         await app.press("j", "a", "escape", "b", "escape")
         await app.run("Check the set-up")
-        await app.until(lambda: "1 broken" in app.screen_text)
-        assert "doctor --recover" in app.screen_text
+        await app.until(lambda: "1 broken" in app.screen_text and "doctor --recover" in app.screen_text)
         await app.press("enter")
         await app.type("recover", "enter")
         await app.until(lambda: "Nothing is broken" in app.screen_text and "Recovered 2 operations" in app.screen_text)
