@@ -85,7 +85,7 @@ def _first_frame(site: Site, command: Command, expected: bytes) -> float:
 
 def _cursor_moves(terminal: Terminal) -> Iterator[float]:
     """A held key, at 30 repeats a second: down the plans, the notes, the closed cards and the table of issues."""
-    for pane in ("1", "4", "5lllll", "|"):
+    for pane in ("1.", "4", "5lllll", "|"):
         terminal.seconds_until(_CURSOR, pane)
         terminal.drain(0.5)
         for _ in range(60):
