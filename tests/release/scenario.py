@@ -118,6 +118,8 @@ def _notes(stage):
         save 'Access tokens last 15 minutes' --key tokens --tag auth --ttl 90d
         save 'Logs are kept for a month' --key logs
         save 'Logs are kept for a month' --key retention
+        save 'Deploys are on Tuesdays' --key deploy-day --actor agent
+        inbox list
         similar --dismiss window tokens
         similar
         save 'The cache holds 128 entries' --key size --file cache.py:4

@@ -18,12 +18,14 @@ from contextui.tui.dialogs.picker import Option, Picker, option, pick
 from contextui.tui.text import REST, Cell
 from contextui.tui.widgets.fields import Field
 
+_PATH_WIDTH = 24
+
 
 def pick_project(app: BaseApp, switch: Callable[[str], object]) -> None:
     listed = list(projects.listing(app.space))
     if not listed:
         raise Unavailable("There is no project yet. The first thing you save makes one; {save} saves a note.")
-    folders = [Cell(f"  {''.join(one.folders[:1])[-24:]:>24}", "muted", needs=70) for one in listed]
+    folders = [Cell(f"  {_path_end(''.join(one.folders[:1]))}", "muted", needs=70) for one in listed]
     rows = [[Cell(one.name, "plain", REST), Cell(""), folder] for one, folder in zip(listed, folders, strict=True)]
     options = [Option(row, partial(switch, one.uid)) for one, row in zip(listed, rows, strict=True)]
     pick(app, "Projects", options, start=next((index for index, one in enumerate(listed) if one.current), 0))
@@ -38,6 +40,10 @@ def pick_project(app: BaseApp, switch: Callable[[str], object]) -> None:
                 menu.rows.refresh()
 
     app.run_worker(count_needs())
+
+
+def _path_end(path: str) -> str:
+    return path.rjust(_PATH_WIDTH) if len(path) <= _PATH_WIDTH else f"…{path[1 - _PATH_WIDTH :]}"
 
 
 def _needs(space: Workspace, project: str) -> Cell:
