@@ -109,3 +109,16 @@ def test_inbox(looks_as_before, memory, clock, keys):
         codex.save(f"Ran the tests and all {number} passed.")
     codex.open_thread("May the importer overwrite local edits when the JSONL file is newer than the database?")
     assert looks_as_before(memory, keys)
+
+
+@pytest.mark.parametrize("form", {"issue": "e", "comment": ";", "assign": "&"}.items(), ids=lambda form: form[0])
+def test_issue_with_comments(looks_as_before, demo, form):
+    issue = demo.create_issue(
+        "Refund events that arrive before their charge are dropped instead of being retried later",
+        type="bug",
+        assignee="codex",
+        description="Stripe does not promise the order of events.",
+        details="Park the event under its charge id.\nReplay it when the charge arrives.",
+    )
+    demo.comment(issue, "It also happens with disputes, about once a day in production.")
+    assert looks_as_before(demo, ["5", "/", *"dropped", "enter", form[1]])
