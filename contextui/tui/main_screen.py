@@ -455,7 +455,7 @@ class MainScreen(Page):
 
     def _follow_project(self) -> None:
         """Save the place in the project that was left, and go to the place in the present one."""
-        is_first_write = not self.app.state.project and self.app.space.is_in_own_folder
+        is_first_write = not (self.app.state.project or self._folders)  # A switch would have noted the folder.
         self.remember()
         self.app.state = AppState(self.app.space.store.home, self.app.space.project)
         if not is_first_write:

@@ -65,6 +65,16 @@ async def test_each_project_has_its_own_place(memory, tmp_path):
         assert (driver.main.pane, driver.main.memory.filter) == (driver.main.threads, "here")
 
 
+async def test_a_switch_from_a_folder_without_a_project_restores_the_place(memory, tmp_path):
+    notes.save(memory.space, "Here")
+    async with running(memory) as driver:
+        await driver.press("2")
+    (tmp_path / "new").mkdir()
+    async with running(Memory(memory.store, tmp_path / "new")) as driver:
+        driver.main.switch_project(memory.space.project)
+        assert driver.main.pane is driver.main.threads
+
+
 async def test_a_purge_erases_the_filters_that_quote_it_even_from_an_open_app(memory, agent):
     notes.save(memory.space, "The door opens to swordfish", key="door")
     async with running(memory) as driver:

@@ -1,5 +1,6 @@
 """The base class of the main screen's panes."""
 
+from contextlib import suppress
 from copy import deepcopy
 from typing import ClassVar, Generic, TypeVar
 
@@ -89,9 +90,10 @@ class Pane(MarkableList, Generic[T]):
         count = max(len(self.cursor.keys), self._unfiltered_count or 0)
         if not count:
             return len(self.empty_lines().splitlines())
-        if self.filter or count > _MAX_MEASURED_ROWS:
-            return 2 * count
-        return sum(len(wrap_row(self.row(key), width - MARGINS, _MAX_TITLE_LINES)) for key in self.cursor.keys)
+        if not self.filter and count <= _MAX_MEASURED_ROWS:
+            with suppress(ContextuiError):  # Drawing the rows will report it.
+                return sum(len(wrap_row(self.row(key), width - MARGINS, _MAX_TITLE_LINES)) for key in self.cursor.keys)
+        return 2 * count
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         """Return the uids of the records that match a filter."""

@@ -85,7 +85,7 @@ class MemoryPane(Pane[Note]):
         if len(cursor.keys) * 2 <= height or height < _HEIGHT_FOR_TWO_LINES:
             super().fit(width, height)
         else:
-            cursor.lay_out(height, lambda row: row_lines(row, wrap_row(self.row(cursor.keys[row]), width - MARGINS, 2)))
+            cursor.lay_out(height, lambda index: row_lines(index, self._lines(cursor.keys[index])))
 
     def cells(self, item: Note) -> Row:
         """Return a note's row. Its key and tags are there only if they leave enough of its title."""
@@ -161,6 +161,12 @@ class MemoryPane(Pane[Note]):
             self._author_width = max(self._author_width, cell_len(self._author(note)))
         if before != (self._kind_width, self._author_width):
             self.refresh()  # Only some of the lines may have been due for a repaint.
+
+    def _lines(self, uid: str) -> list[Row]:
+        """Return a note's row as one line or two. The second also takes the room under the key and the author."""
+        first, *rest = wrap_row(row := self.row(uid), self._width - MARGINS, 2)
+        indent = Cell("", width=cell_len(row[0].text) + self._kind_width)
+        return [first, *([indent, line[-1]._replace(width=REST)] for line in rest)]
 
     def _is_unreviewed(self, uid: str) -> bool:
         if uid not in self._unreviewed:
