@@ -1,4 +1,4 @@
-"""The main screen: moving among its panes, and the actions that open other screens and dialogs."""
+"""The main screen: moving among its panes, remembering the user's place, and acting across panes."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -18,6 +18,7 @@ from contextui.tui.panes.board import BoardPane
 from contextui.tui.panes.memory import CheckpointsPane, MemoryPane, ThreadsPane
 from contextui.tui.panes.plans import PlansPane
 from contextui.tui.panes.top_bar import TopBar
+from contextui.tui.project_actions import ProjectActions
 from contextui.tui.screens.base import Page
 from contextui.tui.text import paragraph
 from contextui.tui.widgets.bars import KeyBar, Notice, Tabs
@@ -58,6 +59,7 @@ class MainScreen(Page):
         self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
         self._panes = PaneLayout(self.panes, self.preview)
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
+        self._project_actions = ProjectActions(self.app)
         self._zoomed = self._reading = False
         self._folders: dict[str, Path] = {}
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
@@ -90,7 +92,7 @@ class MainScreen(Page):
 
     def pane_handlers(self, pane: Pane[Any]) -> list[object]:
         """Return the objects that handle actions while a pane is the active one."""
-        return [pane, pane.actions, self]
+        return [pane, pane.actions, self, self._project_actions]
 
     def unavailable(self) -> Collection[str]:
         names = [] if self.checkpoints.cursor.keys or self.checkpoints.is_stale else ["split", "restore"]
@@ -258,16 +260,6 @@ class MainScreen(Page):
 
         palette.find_anywhere(self.app)
 
-    def do_save(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        self.app.push_screen(record_forms.new_note(self.app.space, self.reveal))
-
-    def do_new_plan(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        self.app.push_screen(record_forms.new_plan(self.reveal))
-
     def do_checkpoint(self) -> None:
         from contextui.tui.dialogs import record_forms
 
@@ -301,16 +293,6 @@ class MainScreen(Page):
 
         resume(self.app, read)
 
-    def do_briefing(self) -> None:
-        from contextui.tui.screens.briefing import BriefingScreen
-
-        self.app.push_screen(BriefingScreen())
-
-    def do_timeline(self) -> None:
-        from contextui.tui.screens.briefing import TimelineScreen
-
-        self.app.push_screen(TimelineScreen())
-
     def do_graph(self) -> None:
         from contextui.tui.screens.causes import GraphScreen
 
@@ -327,57 +309,10 @@ class MainScreen(Page):
         queue = None if filter else self.top_bar.needs.current_queue()
         self.app.push_screen(InboxScreen(filter, start=self.pane.cursor.key, queue=queue))
 
-    def do_why(self) -> None:
-        from contextui.tui.screens.causes import ask_why
-
-        ask_why(self.app)
-
-    def do_statistics(self) -> None:
-        from contextui.tui.screens.statistics import StatisticsScreen
-
-        self.app.push_screen(StatisticsScreen())
-
-    def do_wrap_up(self) -> None:
-        from contextui.tui.screens.checkpoints import ask_wrap_up
-
-        ask_wrap_up(self.app)
-
-    def do_handoff(self) -> None:
-        from contextui.tui.screens.checkpoints import ask_handoff
-
-        ask_handoff(self.app)
-
-    def do_compact(self) -> None:
-        from contextui.tui.screens.checkpoints import compact
-
-        compact(self.app)
-
-    def do_project_status(self) -> None:
-        from contextui.tui.screens.checkpoints import show_status
-
-        show_status(self.app)
-
-    def do_activity(self) -> None:
-        from contextui.tui.screens.activity import ActivityScreen
-
-        self.app.push_screen(ActivityScreen())
-
     def do_projects(self) -> None:
         from contextui.tui.dialogs import menus
 
         menus.pick_project(self.app, self.switch_project)
-
-    def do_edit_project(self) -> None:
-        from contextui.tui.dialogs import record_forms
-
-        if (project := projects.current(self.app.space)) is None:
-            raise Unavailable("There is no project here yet. The first thing you save makes one.")
-        self.app.push_screen(record_forms.edit_project(project))
-
-    def do_sessions(self) -> None:
-        from contextui.tui.dialogs import menus
-
-        menus.pick_session(self.app)
 
     def do_branches(self) -> None:
         from contextui.tui.dialogs import menus
@@ -393,44 +328,6 @@ class MainScreen(Page):
 
     def do_conflicts(self) -> None:
         self.do_inbox("is:conflicted")
-
-    def do_claims(self) -> None:
-        from contextui.tui.dialogs import menus
-
-        menus.pick_claim(self.app)
-
-    def do_tags(self) -> None:
-        from contextui.tui.dialogs import menus
-
-        menus.pick_tag(self.app)
-
-    def do_theme(self) -> None:
-        from contextui.tui.dialogs import menus
-
-        menus.pick_theme(self.app)
-
-    def do_connect(self) -> None:
-        from contextui.tui.screens.setup import ConnectScreen
-
-        self.app.push_screen(ConnectScreen(self.app.space))
-
-    def do_import(self) -> None:
-        from contextui.tui.screens.transfer import ImportScreen
-
-        self.app.push_screen(ImportScreen())
-
-    def do_export(self) -> None:
-        from contextui.tui.screens.transfer import ExportForm
-
-        self.app.push_screen(ExportForm())
-
-    def do_doctor(self) -> None:
-        from contextui.tui.screens.setup import DoctorScreen
-
-        self.app.push_screen(DoctorScreen())
-
-    def do_demo(self) -> None:
-        self.app.exit("demo")
 
     async def _offer_imports(self) -> None:
         """Mention other tools' data in the empty memory pane, if there is any to import."""
