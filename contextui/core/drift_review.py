@@ -75,13 +75,16 @@ def with_changes(space: Workspace, notes: Sequence[Note], verdicts: Sequence[Ver
     return [Drifted(note, found.get(note.uid, [])) for note in notes]
 
 
-def changes(space: Workspace, items: Sequence[Item]) -> dict[str, list[Change]]:
-    """Return the changes to cited code for each drifted note among `items`, by the note's uid."""
+def changes(space: Workspace, items: Sequence[Item], *, in_context: bool = False) -> dict[str, list[Change]]:
+    """Return the changes to cited code for each drifted note among `items`, by the note's uid.
+
+    `in_context` lets a diff show lines around the cited ones too.
+    """
     uids = [item.uid for item in items if isinstance(item, Note) and item.drifted]
-    return _changes(space, flagged(space, check_all(space, uids)))
+    return _changes(space, flagged(space, check_all(space, uids)), _CONTEXT_LINES if in_context else 0)
 
 
-def _changes(space: Workspace, verdicts: Sequence[Verdict]) -> dict[str, list[Change]]:
+def _changes(space: Workspace, verdicts: Sequence[Verdict], around: int = 0) -> dict[str, list[Change]]:
     notes = {one.uid: one for one in StoredNote.among(records.where(space.store, "uid", *{v.note for v in verdicts}))}
     cases = [
         (verdict, known[0])
@@ -92,7 +95,7 @@ def _changes(space: Workspace, verdicts: Sequence[Verdict]) -> dict[str, list[Ch
     found: dict[str, list[Change]] = {}
     for verdict, version in cases:
         now = verdict.place if verdict.change == "changed" else None
-        diff, remark = _difference(space, verdict, version, old.get(version.blob))
+        diff, remark = _difference(space, verdict, version, old.get(version.blob), around)
         found.setdefault(verdict.note, []).append(Change(str(version.place), now, verdict.change or "", diff, remark))
     for verdict in verdicts:
         for name in named_code.missing(notes[verdict.note], verdict) if verdict.citation == NAMES else ():
@@ -157,7 +160,7 @@ def _accepting(value: dict[str, Any], version: Version | None) -> dict[str, Any]
 
 
 def _difference(
-    space: Workspace, verdict: Verdict, version: Version, old: Content | None
+    space: Workspace, verdict: Verdict, version: Version, old: Content | None, around: int
 ) -> tuple[list[str], str | None]:
     """Return the diff for a citation, and a remark if it is missing or incomplete."""
     if version.owner or cited_files.holds_secrets(space.root, verdict.path):
@@ -172,8 +175,8 @@ def _difference(
         then, starts = old.shown[before[0] - 1 : before[1]], (before[0] - 1, (after or before)[0] - 1)
         now, margin = [], 0
         if content and after:  # Both sides get the present lines around the code, so only cited lines differ.
-            margin = min(_CONTEXT_LINES, *starts)
-            above, below = content.shown[starts[1] - margin : starts[1]], content.shown[after[1] :][:_CONTEXT_LINES]
+            margin = min(around, *starts)
+            above, below = content.shown[starts[1] - margin : starts[1]], content.shown[after[1] :][:around]
             then, now = [*above, *then, *below], [*above, *content.shown[starts[1] : after[1]], *below]
         diff += _hunks(then, now, starts[0] - margin, starts[1] - margin)
     if len(diff) > _MAX_DIFF_LINES:

@@ -82,10 +82,13 @@ def entries(space: Workspace, *, thorough: bool = False) -> list[Entry]:
     _judge_chatter(space)
     found = [*_writes(space), *_conflicts(space), *_drifted(space, thorough)]
     chatter = {uid for entry in found if entry.type == "chatter" for uid in entry.uids}
+    groups = (
+        [uid for uid in group if uid not in chatter] for group in look_alikes.groups(space) if group[0] not in chatter
+    )
     found += (
         Entry("similar", f"similar {group[0]}", group[: look_alikes.MAX_GROUP_SIZE])
-        for group in look_alikes.groups(space)
-        if group[0] not in chatter
+        for group in groups
+        if len(group) > 1
     )
     places = {name: place for place, name in enumerate(REASONS)}
     return sorted(found, key=lambda entry: places[entry.type])

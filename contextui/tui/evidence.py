@@ -81,7 +81,7 @@ class Evidence:
 
     def _code(self, item: Item) -> Iterator[RenderableType]:
         """Yield how the code that a note cites has changed, or else that code."""
-        changes = drift.changes(self._space, [item]).get(item.uid, ())
+        changes = drift.changes(self._space, [item], in_context=True).get(item.uid, ())
         for change in changes:
             yield Text()
             yield from previews.code_change(self._styles, change)

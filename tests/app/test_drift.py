@@ -13,6 +13,7 @@ async def test_the_open_app_notices_an_edit_and_one_key_settles_each_note(memory
         await ui.until(lambda: "≠" in ui.screen_text)
         await ui.press("V")
         assert "3 drifted" in ui.screen_text and "+ C = [/x]" in ui.app.screen.detail.text
+        assert "  B = 2" in ui.app.screen.detail.text
         await ui.press("C")
         assert not stored(memory, "c").drifted and "+ B = 2" in ui.app.screen.detail.text
         await ui.press("X", "!", "ctrl+s")

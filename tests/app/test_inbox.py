@@ -78,7 +78,7 @@ async def test_a_rewritten_rule_stands_out_with_its_diff_and_one_key_restores_it
     agent.claim(issue.id)
     async with running(memory) as ui:
         await ui.count_needs()
-        assert "Inbox 1 (0) · 1 alert" in ui.screen_text and f"agent on {issue.id}" in ui.screen_text
+        assert "[0] Inbox 1 · 1 alert" in ui.screen_text and f"agent on {issue.id}" in ui.screen_text
         await ui.press("0")
         shown = ui.app.screen.detail.text
         assert "agent rewrote a person's note" in shown and "- Never push" in shown and "+ Always push" in shown
@@ -122,3 +122,24 @@ async def test_the_picker_shows_each_projects_needs_and_a_switch_is_like_startin
         await ui.press("s")
         await ui.type("Serif", "ctrl+s")
     assert [note.branch for note in Memory(memory.store, blog).notes()] == ["redesign"]
+
+
+async def test_marking_all_keeps_every_note_in_one_undo_step_and_leaves_the_questions(memory, agent):
+    save_each(agent, FACTS)
+    question = agent.open_thread("May refunds be automatic?")
+    async with running(memory) as ui:
+        await ui.press("0", "*", "enter")
+        assert "Reviewed 20 records. The questions stay." in ui.message and question.title in ui.screen_text
+        assert memory.notes("is:unreviewed") == []
+        await ui.press("u")
+    assert len(memory.notes("is:unreviewed")) == 20
+
+
+async def test_merging_look_alikes_settles_their_entries(memory, agent):
+    agent.save("Retry webhooks five times with a backoff", what_failed="A fixed delay")
+    agent.save("Retry webhooks three times with a backoff")
+    assert len(memory.similar()) == 1
+    async with running(memory) as ui:
+        await ui.press("0", "m", "ctrl+s")
+        assert "Nothing needs you" in ui.screen_text
+    assert [note.what_failed for note in memory.notes()] == ["A fixed delay"]

@@ -68,14 +68,11 @@ def test_only_an_edit_inside_the_lines_flags(memory, repo, file, note, committed
     (found,) = changes(memory, note)
     assert found.heading == "cache.py:7-10 has changed (it was cache.py:6-8)"
     assert found.diff == [
-        "@@ -5,6 +6,7 @@",
-        " ",
+        "@@ -6,3 +7,4 @@",
         " def get(key):",
         "     entry = load(key)",
         "+    touch(entry)",
         "     return entry",
-        " ",
-        " ",
     ]
     assert drift.citing_notes(memory.space, "cache.py") == [(note.uid, 7, 10)]
     assert after("    touch(entry)\n", "") == (False, "cache.py:7-9")
@@ -254,7 +251,7 @@ def test_in_any_kind_of_repository(store, tmp_path, monkeypatch, sort, name):
     moved.write_text("# Top.\n" + CODE)
     assert now(memory, note) == (False, f"{prefix}{name}.old:4")
     change(moved, "900", "600")
-    assert changes(memory, note)[0].diff[1:5] == [" import time", " ", "-TTL = 900", "+TTL = 600"]
+    assert changes(memory, note)[0].diff[1:] == ["-TTL = 900", "+TTL = 600"]
 
 
 @pytest.mark.parametrize("committed", [True, False])
@@ -266,7 +263,7 @@ def test_a_teammate_gets_the_diff_only_of_lines_that_git_has(memory, store, repo
     assert "TTL = 700" not in journaled(store)
     as_a_teammate(store)
     file.write_text("# Top.\n" + CODE)
-    assert changes(memory, note)[0].diff[3:5] == (["-TTL = 700", "+TTL = 900"] if committed else [])
+    assert changes(memory, note)[0].diff[-2:] == (["-TTL = 700", "+TTL = 900"] if committed else [])
 
 
 def test_secrets_are_neither_kept_nor_shown(memory, store, repo):

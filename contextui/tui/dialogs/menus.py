@@ -12,7 +12,7 @@ from contextui.model import filters
 from contextui.model.items import Session
 from contextui.text import counted
 from contextui.tui import themes
-from contextui.tui.base_app import BaseApp, Unavailable, in_daemon_thread
+from contextui.tui.base_app import BaseApp, Unavailable, in_thread
 from contextui.tui.dialogs.form import Form
 from contextui.tui.dialogs.picker import Option, Picker, option, pick
 from contextui.tui.text import REST, Cell
@@ -36,7 +36,7 @@ def pick_project(app: BaseApp, switch: Callable[[str], object]) -> None:
         """Fill in what needs the user in each project. It may run git, so the menu does not wait for it."""
         for project, row in zip(listed, rows, strict=True):
             with suppress(ContextuiError):
-                row[1] = await in_daemon_thread(app.space.fresh(), partial(_needs, project=project.uid))
+                row[1] = await in_thread(app.space.fresh(), partial(_needs, project=project.uid))
                 menu.rows.refresh()
 
     app.run_worker(count_needs())

@@ -149,7 +149,7 @@ class InboxWatch:
             if (space := self._app.space) is self._read_with:
                 return False
             try:
-                self._queue, self._counts, self._workers = await in_daemon_thread(space.fresh(), read)
+                self._queue, self._counts, self._workers = await in_thread(space.fresh(), read)
             except ContextuiError:  # The panes report a store that fails.
                 return False
             self._read_with = space
@@ -162,7 +162,7 @@ class InboxWatch:
         cells = []
         if self._queue:
             key = self._app.keymap.label("inbox")
-            cells += [Cell(f"  Inbox {len(self._queue):,}", "accent bold"), Cell(f" ({key})" if key else "", "muted")]
+            cells += [Cell(f"  [{key}]" if key else " ", "muted"), Cell(f" Inbox {len(self._queue):,}", "accent bold")]
         for count in self._counts[: _COUNTS_SHOWN[detail]]:
             cells += [
                 Cell(" · ", "faint"),

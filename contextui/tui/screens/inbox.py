@@ -28,7 +28,13 @@ _SECTIONS = {
 }
 """The heading and the icon of each type of entry, apart from agents' ordinary writes."""
 _OTHER_SECTION = "New from agents"
-_WRITE_HINTS = [("open", "keep"), ("reject", "take back"), ("edit", "edit"), ("delete", "delete")]
+_WRITE_HINTS = [
+    ("open", "keep"),
+    ("reject", "take back"),
+    ("edit", "edit"),
+    ("delete", "delete"),
+    ("mark_all", "mark all"),
+]
 _GROUP_HINTS = [("open", "list"), ("delete", "delete all"), ("done", "keep all")]
 _SIMILAR_HINTS = [("keep_current", "new only"), ("keep_other", "old only"), ("merge", "merge"), ("edit", "edit")]
 _HINTS: dict[str, Hints] = {
@@ -38,7 +44,13 @@ _HINTS: dict[str, Hints] = {
     "drifted": [("open", "still true"), ("supersede", "replace"), ("delete", "retire"), ("edit", "edit")],
     **dict.fromkeys(GROUPS, _GROUP_HINTS),
 }
-_MARKED_HINTS = [("done", "keep"), ("delete", "delete"), ("reject", "take back"), ("merge", "merge"), ("tag", "tag")]
+_MARKED_HINTS = [
+    ("open", "keep all"),
+    ("delete", "delete"),
+    ("reject", "take back"),
+    ("merge", "merge"),
+    ("tag", "tag"),
+]
 _OUTCOMES = dict(zip(("close it", "close it and save a decision", "leave it open"), inbox.ANSWERS, strict=True))
 _EMPTY = "Nothing needs you.\nAgents' questions and notes, look-alikes, drift and conflicts will be listed here."
 _NO_MATCH = "Nothing like that needs you.\n{back} goes back."
@@ -301,8 +313,8 @@ class InboxScreen(MasterDetail):
         return [
             icon,
             Cell(text, "plain", REST),
-            Cell(f" {shorten(actor, 12):<12}", "muted", needs=56),
-            Cell(f"{age(when, self.app.space.now()):>5}", "muted"),
+            Cell(f" {shorten(actor, 12)}", "muted", needs=56),
+            Cell(f" {age(when, self.app.space.now()):>3}", "muted"),
         ]
 
 
