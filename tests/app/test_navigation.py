@@ -117,7 +117,10 @@ async def test_switching_sessions_and_projects(memory, tmp_path):
         await ui.type("sAlso the blog", "ctrl+s")
         await ui.run("rename project")
         await ui.type("2", "enter")
-    assert (stored(other, "Also the blog").project_uid, stored(other, "Also the blog").branch) == (other.project, None)
+    assert (stored(other, "Also the blog").project_uid, stored(other, "Also the blog").branch) == (
+        other.project,
+        "main",
+    )
     assert titles(projects.listing(memory.space)) == ["blog2", "shop"]
 
 
