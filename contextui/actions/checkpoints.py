@@ -16,6 +16,7 @@ from contextui.core.checkpoints import (
     issues_from_remaining,
     listing,
     numbers,
+    preview,
     remove,
 )
 from contextui.core.differences import RecordChange
@@ -36,6 +37,7 @@ __all__ = [
     "issues_from_remaining",
     "listing",
     "numbers",
+    "preview",
     "propose",
     "remove",
     "restore",

@@ -23,7 +23,7 @@ from contextui.core import (
     scopes,
     threads,
 )
-from contextui.core.checkpoint_storage import Line, quote
+from contextui.core.checkpoint_storage import Line, Sections, quote
 from contextui.core.loading import Listing
 from contextui.core.workspace import Workspace, create
 from contextui.errors import Action, BadInput, NextStep, NotFound
@@ -69,17 +69,31 @@ def create_checkpoint(
         space, name, status=status, summary=summary, decisions=decisions, remaining=remaining, remarks=remarks
     )
     with space.action("checkpoint.create") as action:
-        if not selection and not notes and (session := space.session()):
-            selection = f"session:{session.handle}"
-        held = {note.uid: note for note in references.resolve_all(space, notes, "note")}
+        held, selection = _selected_notes(space, notes, selection)
         if selection or not notes:
-            matches = filters.bind(space, selection).uids("note")
-            held |= {note.uid: note for note in records.where(space.store, "uid", *matches)}
             given["selection"] = [selection]
         if not held:
             space.notices.add(f"It holds no notes{f': none matches {quoted(selection)}' if selection else ''}.")
-        checkpoint = write(space, action, given, held.values())
+        checkpoint = write(space, action, given, held)
     return load_and_export(space, checkpoint)
+
+
+def preview(space: Workspace, *, notes: Sequence[str] = (), filter: str = "") -> tuple[int, Sections]:
+    """Return how many notes `create_checkpoint` would hold, and the sections that it would draft."""
+    held, _ = _selected_notes(space, notes, selection_filter(space, filter=filter))
+    fields = _drafted_sections(held) | {"record": "checkpoint", "remaining": _open_work(space, _active_plans(space))}
+    return len(held), checkpoint_storage.sections(space.store, StoredCheckpoint(None, "", space.project, "", fields))
+
+
+def _selected_notes(space: Workspace, notes: Sequence[str], selection: str) -> tuple[list[StoredRecord], str]:
+    """Return the notes for a new checkpoint, and the filter that was applied."""
+    if not selection and not notes and (session := space.session()):
+        selection = f"session:{session.handle}"
+    held: dict[str, StoredRecord] = {note.uid: note for note in references.resolve_all(space, notes, "note")}
+    if selection or not notes:
+        matches = filters.bind(space, selection).uids("note")
+        held |= {note.uid: note for note in records.where(space.store, "uid", *matches)}
+    return list(held.values()), selection
 
 
 def selection_filter(
@@ -130,7 +144,7 @@ def write(
     If those fields have no remaining work, the checkpoint gets the `carried` lines, followed by the work that is open
     now.
     """
-    plans = [tree for tree in issue_trees.roots(space, closed=False) if tree.status == "active"]
+    plans = _active_plans(space)
     work = given["remaining"] or [*carried, *(line for line in _open_work(space, plans) if line not in carried)]
     _correct_future_times(space, action)
     drafted = content_fields(held) | _continuity(space, action.now) | {"plans": [plan.uid for plan in plans]}
@@ -308,6 +322,10 @@ def _drafted_sections(notes: Iterable[StoredRecord]) -> Fields:
         "drafted_decisions": quotes(of_kind("decision")),
         "drafted_remarks": quotes(warnings),
     }
+
+
+def _active_plans(space: Workspace) -> list[issue_trees.Node]:
+    return [tree for tree in issue_trees.roots(space, closed=False) if tree.status == "active"]
 
 
 def _open_work(space: Workspace, plans: list[issue_trees.Node]) -> list[Line]:

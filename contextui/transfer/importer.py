@@ -105,24 +105,20 @@ def run(
     """Import all of a source or nothing. A dry run returns the same report and writes nothing."""
     format = _format(format)
     if FORMATS[format].has_own_run:
-        report: Report = _module(format).run(space, source, dry_run=dry_run, progress=progress)
-        return report
+        own: Report = _module(format).run(space, source, dry_run=dry_run, progress=progress)
+        return own
     if source.path and space.store.path.exists() and source.path.samefile(space.store.path):
         raise BadInput(f"{source.name} is contextui's own store. Name the other tool's data.")
     batch = Batch(format)
     _module(format).read(source, batch, progress)
     change_sets = _import_batch(space, batch, dry_run=dry_run, progress=progress)
-    steps = [step for change_set in change_sets for step in change_set.steps]
-    return Report(
-        format=format,
-        source=source.name,
-        dry_run=dry_run,
-        created=sum(step.is_new for step in steps),
-        updated=sum(not step.is_new for step in steps),
-        unchanged=sum(change_set.unchanged for change_set in change_sets),
-        skipped=batch.skipped.commonest_first(),
-        mapped=batch.mapped.commonest_first(),
-    )
+    unchanged = sum(change_set.unchanged for change_set in change_sets)
+    findings = batch.skipped.commonest_first(), batch.mapped.commonest_first()
+    report = Report(format, source.name, dry_run, 0, 0, unchanged, *findings)
+    for step in (step for change_set in change_sets for step in change_set.steps):
+        name = step.wanted.get("title") or step.wanted.get("body") or step.source.name
+        report.count(step.source.record, name, is_new=step.is_new)
+    return report
 
 
 def _import_batch(

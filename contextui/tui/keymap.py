@@ -209,6 +209,7 @@ _YIELDING = (
     "inbox",
     "merge",
     "reject",
+    "see_all",
     "views",
     "open_code",
     "comment",

@@ -163,19 +163,19 @@ class MainScreen(Page):
         self._follow_cursor()
 
     def do_go_to_plans(self) -> None:
-        self.enter(self.plans)
+        self._go_to(self.plans)
 
     def do_go_to_threads(self) -> None:
-        self.enter(self.threads)
+        self._go_to(self.threads)
 
     def do_go_to_checkpoints(self) -> None:
-        self.enter(self.checkpoints)
+        self._go_to(self.checkpoints)
 
     def do_go_to_memory(self) -> None:
-        self.enter(self.memory)
+        self._go_to(self.memory)
 
     def do_go_to_board(self) -> None:
-        self.enter(self.board)
+        self._go_to(self.board)
 
     def do_next_pane(self) -> None:
         self._step_pane(1)
@@ -208,8 +208,10 @@ class MainScreen(Page):
             self.pane.unmark()
         elif self.pane.filter:
             self.pane.set_filter("")
-        else:
+        elif self._zoomed:
             self._zoomed = False
+        else:
+            raise Unavailable("There is nothing to close or clear. {quit} quits.")
         self._arrange()
 
     def do_undo(self) -> None:
@@ -240,6 +242,8 @@ class MainScreen(Page):
         palette.show_palette(self.app, self, finds_records=True)
 
     def do_jump_back(self) -> None:
+        while self._jumps[-1:] == [(self.pane, self.pane.filter, self.pane.cursor.key)] and not self._reading:
+            self._jumps.pop()
         if not self._jumps:
             raise Unavailable("You have not jumped anywhere. {find} finds any record.")
         pane, filter, uid = self._jumps.pop()
@@ -362,6 +366,11 @@ class MainScreen(Page):
     def _select_changed(self, operation: history.Operation) -> None:
         if any(map(self.pane.select, history.changed_uids(self.app.space, operation, limit=1))):
             self.pane.changed()
+
+    def _go_to(self, pane: Pane[Any]) -> None:
+        if pane is self.pane and not self._reading:
+            raise Unavailable(f"You are in {pane.NAME.capitalize()} already.")
+        self.enter(pane)
 
     def _step_pane(self, step: int) -> None:
         self.enter(self.panes[(self.panes.index(self.pane) + step) % len(self.panes)])

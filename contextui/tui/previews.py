@@ -166,9 +166,20 @@ def changes(styles: RoleStyles, listed: Sequence[RecordChange], total: int | Non
         yield _line(styles, (f"{sign} ", f"bold {role}"), (f"{change.id} ", role), (change.title, "bold"))
         for field in change.fields:
             yield from _field_change(styles, field)
-        yield Text()
+        if change.fields:
+            yield Text()
     if (left_out := (total or len(listed)) - min(len(listed), _MAX_CHANGES)) > 0:
         yield paragraph(styles, (f"… and {counted(left_out, 'more record')}", "muted"))
+
+
+def bullets(styles: RoleStyles, lines: Sequence[str], total: int) -> RenderableType:
+    """Return a list of lines, which are the first of `total`."""
+    grid = _diff_grid(2)
+    for line in lines:
+        grid.add_row(paragraph(styles, ("• ", "muted")), paragraph(styles, (line, "plain")))
+    if total > len(lines):
+        grid.add_row("", paragraph(styles, (f"… and {total - len(lines):,} more", "muted")))
+    return grid
 
 
 def warnings(styles: RoleStyles, sentences: Sequence[str]) -> Iterator[RenderableType]:

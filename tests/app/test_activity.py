@@ -2,6 +2,7 @@
 
 from contextui.actions import live
 from tests.app.driving import NARROW, running, stored, titles
+from tests.support import save_all
 
 LONG = "Webhook deliveries that fail are retried with exponential backoff and then parked in the dead letter queue"
 
@@ -17,6 +18,16 @@ async def test_a_filter_reaches_old_operations_and_enter_goes_to_the_record(memo
         assert "queue”" in ui.screen_text
         await ui.press("enter")
         assert ui.app.screen is ui.main and ui.main.memory.current().id == wanted.id
+
+
+async def test_a_filter_finds_a_note_that_was_saved_in_a_batch(memory):
+    save_all(memory, ["Use Postgres", "Use Redis"])
+    memory.save("Other")
+    async with running(memory) as ui:
+        await ui.type("a/redis", "enter")
+        assert "saved 2 notes" in ui.screen_text and "Other" not in ui.screen_text
+        await ui.press("enter", "down", "enter")
+        assert ui.main.memory.current().title == "Use Redis"
 
 
 async def test_marked_rows_take_record_actions_and_undo_then_takes_back_that_action(memory, agent):

@@ -1,3 +1,5 @@
+import re
+
 from contextui.actions import checkpoints, issues
 from tests.app.driving import running, stored, titles
 
@@ -96,3 +98,28 @@ async def test_comparing_with_now_and_with_another(demo):
         assert "pre-refactor → now" in ui.screen_text and "+ Stripe's API version is set per" in ui.screen_text
         await ui.press("escape", "*", "=")
         assert "auth-done → pre-refactor" in ui.screen_text and "soft-deleted" in ui.screen_text
+
+
+async def test_the_form_shows_the_text_that_the_checkpoint_gets(memory):
+    memory.save("Use [/x] Postgres", kind="decision")
+    memory.save("Moved the [/y] cart", kind="progress")
+    memory.open_thread("Who owns [/z] refunds?")
+    async with running(memory) as ui:
+        await ui.press("c")
+        await ui.until(lambda: "Drafted from 2 notes" in ui.screen_text)
+        shown = ui.app.screen.preview.text
+        assert re.search(r"Summary +Moved the \[/y] cart", ui.screen_text) and "- Who owns [/z]" in ui.screen_text
+        await ui.type("now", "enter")
+    saved = stored(memory, "now")
+    assert saved.summary in shown and saved.decisions.removeprefix("- ") in shown and saved.remaining[0] in shown
+
+
+async def test_the_split_lists_each_parts_notes_as_they_move(memory):
+    for body, tag in (("One", "a"), ("Two", "b")):
+        memory.save(body, tags=[tag])
+    memory.create_checkpoint("all")
+    async with running(memory) as ui:
+        await ui.press("S")
+        assert ui.app.screen.preview.text.startswith("a  1 note\n• One\n\nb  1 note\n• Two")
+        await ui.press("1")
+        assert ui.app.screen.preview.text.startswith("a  2 notes\n• Two\n• One\n\nThe original")

@@ -9,7 +9,7 @@ async def test_the_first_run_offers_what_it_finds(memory, repo):
         await app.until(lambda: "Found data to import: mcp-memory" in app.screen_text)
         await app.press("ctrl+l")
         await app.until(lambda: "Would import 1 new" in app.screen_text)
-        assert not memory.project
+        assert not memory.project and "To create: 1 note" in app.screen_text and "• [bold]One" in app.screen_text
         await app.press("enter")
         assert "Imported 1 new" in app.screen_text
         assert titles(memory.notes()) == ["[bold]One"]

@@ -1,3 +1,5 @@
+import re
+
 from contextui.recall import models
 from tests.app.driving import running
 from tests.support import Memory, make_repository
@@ -12,8 +14,8 @@ async def test_typing_shows_word_matches_while_the_model_is_busy_and_meaning_aft
             await ui.type("thumbnails")
             await ui.pilot.pause(0.3)
             await ui.type(" authentication")
-            assert "Thumbnails" in ui.screen_text and len(ui.app.screen.options) <= 2
-        await ui.until(lambda: len(ui.app.screen.options) > 2)
+            assert "Thumbnails" in ui.screen_text and len(ui.app.screen.options) <= 1
+        await ui.until(lambda: len(ui.app.screen.options) > 1)
         await ui.press("down", "enter")
         assert ui.main.memory.current().id == wanted.id
 
@@ -25,6 +27,7 @@ async def test_a_record_is_found_in_another_project_with_its_passage(memory, sto
     async with running(memory) as ui:
         await ui.press("F")
         await ui.type("markdown")
+        assert len(ui.app.screen.options) == 1 and re.search(r"Publishing +in blog \w+ developer +now", ui.screen_text)
         assert "in blog · Posts are written in [/x] Markdown" in ui.screen_text
         await ui.press("enter")
         assert (ui.app.space.project, ui.main.memory.current().id) == (other.project, wanted.id)

@@ -122,3 +122,15 @@ def test_issue_with_comments(looks_as_before, demo, form):
     )
     demo.comment(issue, "It also happens with disputes, about once a day in production.")
     assert looks_as_before(demo, ["5", "/", *"dropped", "enter", form[1]])
+
+
+@pytest.mark.parametrize(
+    "keys", [["a", "j", "space"], ["f"], ["enter", "/", *"card", "enter"]], ids=["activity", "find", "reader"]
+)
+def test_long_titles(looks_as_before, demo, keys):
+    for number in range(1, 13):
+        demo.save(
+            f"Checkout attempt {number} is refused once a card has been tried a hundred times within the same minute"
+            "\n\nThe limit is for each card, since a shared office has one address."
+        )
+    assert looks_as_before(demo, keys)

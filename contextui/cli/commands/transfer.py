@@ -16,7 +16,7 @@ from contextui.cli.layout import Cell, Span, bold, clipped, dim, joined, line, s
 from contextui.cli.output import Stream
 from contextui.cli.parsing import command
 from contextui.errors import BadInput, Conflict, ContextuiError
-from contextui.text import counted, visible
+from contextui.text import counted, shorten, visible
 
 _MAX_EXAMPLES = 3
 
@@ -44,7 +44,7 @@ def _import(call: Call, format: str, path: str | None, *, dry_run: bool) -> None
     report = transfer.import_data(call.space, format, path, dry_run=dry_run, progress=call.output.progress)
     call.output.end_progress()
     findings = [_finding_lines(call, "Skipped", report.skipped), _finding_lines(call, "Mapped", report.mapped)]
-    call.reply(report, spaced([*findings, [_summary(report)]]))
+    call.reply(report, spaced([_written_lines(report), *findings, [_summary(report)]]))
 
 
 def _offer_imports(call: Call, *, asking: bool) -> None:
@@ -70,6 +70,15 @@ def _offer_lines(call: Call, offers: list[Offer]) -> Iterator[Cell]:
             yield from (part for sentence in offer.notices for part in wrapped(f"  {sentence}", call.width))
         else:
             yield from (Span(part, "red") for part in wrapped(f"  {offer.problem}", call.width))
+
+
+def _written_lines(report: Report) -> Iterator[Cell]:
+    """Yield the first few records of each type that a dry run would create or update."""
+    for (verb, record), group in report.written.items() if report.dry_run else ():
+        yield line(bold(f"To {verb}: {counted(group.count, record)}"))
+        yield from (line("  ", shorten(title)) for title in group.titles[:_MAX_EXAMPLES])
+        if group.count > _MAX_EXAMPLES:
+            yield line(dim("  …"))
 
 
 def _summary(report: Report) -> Cell:

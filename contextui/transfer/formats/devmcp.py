@@ -85,11 +85,15 @@ def run(space: Workspace, source: Source, *, dry_run: bool, progress: Progress |
             left_out = {*plan.left_out, *(match.entry for match in plan.matches if match.is_outdated)}
             seen = dict.fromkeys(plan.removed) | {m.uid: m.there for m in plan.matches if m.entry not in left_out}
             baseline.imported(action.uid if action.changed else None, seen)
-    created = sum(match.is_new and match.uid in plan.changes for match in plan.matches)
     unchanged = sum(bool(match.here) and match.uid not in plan.changes for match in plan.matches)
-    updated = len(plan.changes) - created + len(plan.deleted)
     findings = batch.skipped.commonest_first(), batch.mapped.commonest_first()
-    return Report(batch.format, folder.name, dry_run, created, updated, unchanged, *findings)
+    report = Report(batch.format, folder.name, dry_run, 0, 0, unchanged, *findings)
+    matches = {match.uid: match for match in plan.matches}
+    for uid in plan.changes:
+        report.count("note", matches[uid].entry.name, is_new=matches[uid].is_new)
+    for name in plan.deleted.values():
+        report.count("note", f"{name} (deleted)", is_new=False)
+    return report
 
 
 def _plan(

@@ -171,12 +171,12 @@ def _report_section(
         elif not after:
             report.unchanged += 1
         elif before:
-            report.updated += 1
+            report.count(record.record, record.title or record.body, is_new=False)
             if before.live and not record.live:
                 step = NextStep("{} takes this import back", Action("undo"))
                 mapped.add(Message("Deleted there, and so now here; ", step), section.place(record))
         elif record.live:
-            report.created += 1
+            report.count(record.record, record.title or record.body, is_new=True)
     _report_broken_links(space, section, [shown[uid] for uid in ingested.after if uid in shown], skipped)
     for record, reason in describe_merge(space, ingested):
         mapped.add(reason, section.place(record))

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from contextui.errors import Action, Message, NextStep
+from contextui.model.items import INTERNAL
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import Progress
-from contextui.text import shorten
+from contextui.text import lead, shorten
 from contextui.transfer.sources import encodable
 
 T = TypeVar("T")
 
 _PROGRESS_STEP = 200
 """How many items are handled between two progress updates."""
+_MAX_TITLES = 100
 
 
 class Place(NamedTuple):
@@ -45,6 +47,15 @@ class Finding:
 
 
 @dataclass
+class Written:
+    """The records of one type that an import creates, or those that it updates."""
+
+    count: int = 0
+    titles: list[str] = field(default_factory=list)
+    """The titles of the first few."""
+
+
+@dataclass
 class Report:
     """What an import did, or in a dry run would do."""
 
@@ -58,6 +69,17 @@ class Report:
     """Rows, links and values that were left out."""
     mapped: list[Finding]
     """Values that were imported in another form."""
+    written: dict[tuple[str, str], Written] = field(default_factory=dict, metadata=INTERNAL)
+    """What `created` and `updated` count, by `create` or `update` and then the type of record."""
+
+    def count(self, record: str, name: str, *, is_new: bool) -> None:
+        """Count a record that is created or updated. `name` is its title or, if it has none, its text."""
+        self.created += is_new
+        self.updated += not is_new
+        group = self.written.setdefault(("create" if is_new else "update", record), Written())
+        group.count += 1
+        if len(group.titles) < _MAX_TITLES:
+            group.titles.append(encodable(lead(name)))
 
 
 class Findings:

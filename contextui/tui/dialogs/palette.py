@@ -1,19 +1,22 @@
 """The pickers that find an action or a record: the help, the command palette and the record finder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from textwrap import wrap
 
+from rich.console import RenderableType
+
 from contextui.actions.search import Hit, Results, search
+from contextui.clock import age
 from contextui.errors import StoreError
 from contextui.model import filters
 from contextui.model.items import Item
-from contextui.text import fold
+from contextui.text import fold, shorten
 from contextui.tui.base_app import BaseApp, View
 from contextui.tui.dialogs.picker import Option, Picker, filter_options, option
 from contextui.tui.keymap import EVERYWHERE, Action
-from contextui.tui.text import REST, Cell, record_row
+from contextui.tui.text import REST, Cell, Row, paragraph, record_row
 
 _SECTIONS = {**dict.fromkeys(EVERYWHERE, "Everywhere"), "mark": "Marking", "move": "Moving"}
 _COMMANDS = {"connect": "init", "statistics": "stats", "briefing": "brief"}
@@ -25,6 +28,8 @@ _FILTERS = (
 )
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 _MAX_HITS = 30
+_MAX_PROJECT_NAME = 16
+_WIDTH_FOR_AUTHORS, _WIDTH_FOR_IDS = 64, 110
 Chosen = Callable[[Item], object]
 """A callback that is given the record that the user picks."""
 
@@ -97,7 +102,7 @@ def _word_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool =
         app.space, text, limit=_MAX_HITS, mode="words", all_projects=everywhere, has_indexer=True, count_read=False
     )
     app.space.notices.take()
-    return _result_options(results, chosen)
+    return _result_options(app, results, chosen)
 
 
 def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: bool = False) -> list[Option] | None:
@@ -109,7 +114,7 @@ def _meaning_matches(app: BaseApp, text: str, chosen: Chosen, *, everywhere: boo
         space.store.close()
     for notice in space.notices.take():
         app.call_from_thread(app.show_message, notice, "warning")
-    return None if results.mode == "words" else _result_options(results, chosen)
+    return None if results.mode == "words" else _result_options(app, results, chosen)
 
 
 def find_record(app: BaseApp, heading: str, chosen: Chosen, *, within: str = "", first: Sequence[Option] = ()) -> None:
@@ -136,18 +141,41 @@ def _find(
         return _meaning_matches(app, f"{within} {typed}", chosen, everywhere=everywhere)
 
     hint = "A question, words, an id, or a filter: kind:fact"
-    app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source))
+    app.push_screen(Picker(heading, source, hint=hint, slow_source=slow_source, has_previews=True))
 
 
-def _result_options(results: Results, chosen: Chosen) -> list[Option]:
-    return [option for hit in results.hits for option in _hit_options(hit, chosen)]
+def _result_options(app: BaseApp, results: Results, chosen: Chosen) -> list[Option]:
+    now = app.space.now()
+    return [
+        Option(_hit_row(hit, now), partial(chosen, hit.item), preview=partial(_hit_preview, app, hit))
+        for hit in results.hits
+    ]
 
 
-def _hit_options(hit: Hit, chosen: Chosen) -> list[Option]:
-    remarks = ["weak match"] if hit.weak else []
-    remarks += [f"in {hit.project}"] if hit.project else []
+def _hit_row(hit: Hit, now: int) -> Row:
+    *start, id = record_row(hit.item)
+    return [
+        *start,
+        Cell(" outdated?" if hit.outdated_by else "", "warning"),
+        Cell(" weak" if hit.weak else "", "warning"),
+        Cell(f" in {shorten(hit.project, _MAX_PROJECT_NAME)}" if hit.project else "", "accent"),
+        id._replace(needs=_WIDTH_FOR_IDS),
+        Cell(f" {hit.item.actor}", "secondary", 12, needs=_WIDTH_FOR_AUTHORS),
+        Cell(f"{age(hit.item.updated_at, now):>5}", "muted"),
+    ]
+
+
+def _hit_preview(app: BaseApp, hit: Hit) -> Iterator[RenderableType]:
+    from contextui.tui import previews
+
+    styles, item = app.role_styles, hit.item
+    doubts = ["A weak match: it is probably not what you asked for."] if hit.weak else []
+    doubts += [f"It may be outdated by {hit.outdated_by}, which is newer."] if hit.outdated_by else []
+    remarks = [item.id, *([f"in {hit.project}"] if hit.project else [])]
     remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
-    remarks += [f"may be outdated by {hit.outdated_by}"] if hit.outdated_by else []
-    remarks += [hit.passage] if hit.passage and hit.item.title not in hit.passage else []
-    remark = [Option([Cell("", width=11), Cell(" · ".join(remarks), "muted", REST)], None)] if remarks else []
-    return [Option(record_row(hit.item), partial(chosen, hit.item)), *remark]
+    remarks += [hit.passage] if hit.passage and item.title not in hit.passage else []
+    yield from previews.warnings(styles, doubts)
+    yield paragraph(styles, (" · ".join(remarks), "muted"))
+    yield from previews.record(
+        app.space.for_project(item.project_uid) if hit.project else app.space, styles, item, whole=False
+    )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from textual import events, getters
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Container, Vertical
 from textual.screen import ModalScreen
 
 from contextui.text import fold
@@ -17,9 +17,11 @@ from contextui.tui.text import REST, Cell, Row, match_pattern, title
 from contextui.tui.widgets.bars import KeyBar, Notice
 from contextui.tui.widgets.fields import LineInput
 from contextui.tui.widgets.rows import RowList
+from contextui.tui.widgets.text_view import Source, TextView
 
 _PAUSE_SECONDS = 0.12  # How long typing must pause before a picker's `slow_source` runs.
 _MAX_HEIGHT = 30
+_PREVIEW_BESIDE_FROM = 150  # Below this many columns, the preview is under the list.
 
 
 class Dialog(View, ModalScreen[None]):
@@ -48,6 +50,8 @@ class Option(NamedTuple):
     run: Callable[[], object] | None
     """None for a heading or a remark, which the cursor skips."""
     hover: Callable[[], object] | None = None
+    preview: Source | None = None
+    """The text to show for it, in a picker that has previews."""
 
 
 def option(label: str, run: Callable[[], object], detail: str = "") -> Option:
@@ -106,8 +110,11 @@ class Picker(Dialog):
 
     Without a `hint` there is no input, and letters move the cursor as they do in a pane. `slow_source` runs on a thread
     once typing pauses, and its options then replace those of `source`. In a menu, `j` and `k` move the cursor until
-    something is typed, unless a word in the menu starts with one of them.
+    something is typed, unless a word in the menu starts with one of them. With `has_previews`, the picker fills the
+    screen, and shows the preview of the option at the cursor.
     """
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_PREVIEW_BESIDE_FROM, "-wide")]
 
     def __init__(
         self,
@@ -120,6 +127,7 @@ class Picker(Dialog):
         cancelled: Callable[[], object] | None = None,
         slow_source: Callable[[str], list[Option] | None] | None = None,
         is_menu: bool = False,
+        has_previews: bool = False,
     ) -> None:
         super().__init__()
         self._heading, self._source, self._cancelled = heading, source, cancelled
@@ -130,14 +138,19 @@ class Picker(Dialog):
         self._typed: str | None = None
         self.options: list[Option] = []
         self.rows = RowList(lambda key: self.options[int(key)].cells)
+        self.preview = TextView() if has_previews else None
         self._notice = Notice()
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog picker") as box:
             box.border_title = title(self._heading)
-            box.styles.height = min(max(self._height, 2), _MAX_HEIGHT) + (6 if self._input.display else 4)
             yield self._input
-            yield self.rows.add_class("-active")
+            if self.preview:
+                box.add_class("-previews")
+                yield Container(self.rows.add_class("-active"), self.preview, classes="sides")
+            else:
+                box.styles.height = min(max(self._height, 2), _MAX_HEIGHT) + (6 if self._input.display else 4)
+                yield self.rows.add_class("-active")
             yield self._notice
             yield KeyBar([("↑↓", "move"), ("open", "choose"), ("back", "cancel")])
 
@@ -160,6 +173,11 @@ class Picker(Dialog):
     def on_input_changed(self) -> None:
         with self.app.showing_errors():
             self._refill()
+
+    def on_row_list_moved(self) -> None:
+        if self.preview:
+            source = self.options[self.rows.cursor.index].preview if self.options else None
+            self.preview.show(source, str, source or list)
 
     def on_row_list_clicked(self) -> None:
         with self.app.showing_errors():

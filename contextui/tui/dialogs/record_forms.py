@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual.content import Content
 
 from contextui.actions import branches, checkpoints, drift, issues, notes, plans, projects, records, threads
 from contextui.actions.workspace import Workspace
@@ -14,11 +16,12 @@ from contextui.model import vocabulary as words
 from contextui.model.documents import count_of
 from contextui.model.items import Checkpoint, Issue, Item, Note, Plan, Project, Thread
 from contextui.model.records import EDITABLE
-from contextui.text import counted, quoted
+from contextui.text import counted, quoted, visible, visible_line
 from contextui.tui import previews
+from contextui.tui.base_app import in_thread
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.text import paragraph
-from contextui.tui.widgets.fields import Field
+from contextui.tui.widgets.fields import Field, LineInput, TextInput
 from contextui.tui.widgets.text_view import Source
 
 Then = Callable[[Item], object]
@@ -33,6 +36,7 @@ def _hint(help: str) -> str:
 
 REMAINING = Field("remaining", hint="Remaining work, an item a line. Drafted from the plans if empty.", is_long=True)
 _BODY_HINT = "What should be remembered? In Markdown; the first line is its lead. To cite code, name it: app.py::main"
+_DRAFTED_SECTIONS = ("Summary", "Decisions", "Remaining Work", "Remarks")
 _TAGS = Field("tags")
 _ASSIGNEE = Field("assignee", hint="a person or an agent, or me")
 _PRIORITY = Field("priority", "normal", options=words.PRIORITIES)
@@ -221,7 +225,28 @@ def new_checkpoint(space: Workspace, then: Then, *, marked: Sequence[str], filte
         scope = f"the notes matching {quoted(filter)}"
     else:
         scope = "this session's notes" if space.session() else "all notes"
-    return Form(f"Checkpoint of {scope}", _FIELDS["checkpoint"] + sections, work, then)
+    form = Form(f"Checkpoint of {scope}", _FIELDS["checkpoint"] + sections, work, then, preview=list)
+    form.call_later(lambda: form.run_worker(_show_draft(form, marked, filter)))
+    return form
+
+
+async def _show_draft(form: Form[Checkpoint], marked: Sequence[str], filter: str) -> None:
+    """Show the text that a checkpoint would get, in the form's empty fields and its preview.
+
+    Drafting reads every note that the checkpoint will hold, so it runs on a thread.
+    """
+    work = partial(checkpoints.preview, notes=marked, filter=filter)
+    with form.app.showing_errors():
+        count, draft = await in_thread(form.app.space.fresh(), work)
+        remaining = "\n".join(f"- {text}" for text, _ in draft.remaining)
+        for name, text in {"summary": visible_line(draft.summary), "remaining": visible(remaining)}.items():
+            if text and isinstance(field := form.inputs[name], LineInput | TextInput):
+                field.placeholder = text if name == "summary" else Content(f"Remaining work, if you type none:\n{text}")
+        texts = (draft.summary, draft.decisions, remaining, draft.remarks)
+        blocks = [f"### {name}\n\n{text}" for name, text in zip(_DRAFTED_SECTIONS, texts, strict=True) if text]
+        document = previews.Document("\n\n".join(blocks) or "There is nothing to draft from.")
+        if form.preview and form.is_attached:
+            form.preview.show(None, lambda: f"Drafted from {counted(count, 'note')}", lambda: [document])
 
 
 def edit(item: Item, draft: Mapping[str, str] | None = None) -> Form[Item | None]:

@@ -184,7 +184,9 @@ class PlansPane(WorkPane):
         if self._matching is not None:
             raise Unavailable("A filter shows every match, so nothing folds. {back} clears it.")
         self._folds = {uid: is_open} if uid == _ALL else self._folds | {uid: is_open}
-        self.show(self._flatten())
+        if (keys := self._flatten()) == self.cursor.keys and uid == _ALL:
+            raise Unavailable(f"There is nothing to {'unfold' if is_open else 'fold'}.")
+        self.show(keys)
 
     def _is_open(self, node: Node) -> bool:
         at_first = self._first_folds.setdefault(node.uid, not _is_finished(node))

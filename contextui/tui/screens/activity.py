@@ -1,6 +1,7 @@
 """The screen that shows who changed what: in the whole project, or in one record."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
@@ -25,6 +26,8 @@ _PAGE = 100
 _BATCH = 40
 """How many operations are loaded at once. A filter loads one batch and then lets keys through."""
 _MAX_ROW_LINES = 4
+_MAX_WHOLE_RECORDS = 20
+"""In an operation on more records, those that it added or removed are shown by their titles alone."""
 _STACKED_BELOW = 150
 """Below this many columns, the details go under the list, which leaves its rows the whole width."""
 _FILTER_FIELDS = (None, "by", "since", "until")
@@ -146,7 +149,7 @@ class ActivityScreen(MasterDetail):
                 self.app.reload()  # The top bar counts the new operations.
 
     def do_open(self) -> None:
-        items = records.load_all(self.app.space, Item, self._subjects(self._current().uid)[:_PAGE])
+        items = self._records(self._current().uid)
         if not items:
             raise Unavailable("This operation has no record to go to.")
         if len(items) == 1:
@@ -202,7 +205,8 @@ class ActivityScreen(MasterDetail):
 
     def _read_for_filter(self, uids: Collection[str]) -> None:
         for one in history.load_all(self.app.space, uids):
-            text = f"{one.actor} {one.summary}{' undone' if one.undone else ''}"
+            titles = [item.title for item in self._records(one.uid)] if one.record_count > 1 else []
+            text = "\n".join([f"{one.actor} {one.summary}", "undone" if one.undone else "", *titles])
             self._searched[one.uid] = _Searched(fold(one.actor), to_moment(one.at), fold(text))
 
     def _show_state(self) -> None:
@@ -233,6 +237,10 @@ class ActivityScreen(MasterDetail):
     def _subjects(self, uid: str) -> Sequence[str]:
         return [self._item.uid] if self._item else history.subject_uids(self.app.space, uid)
 
+    def _records(self, uid: str) -> list[Item]:
+        """Return the first few records that an operation is about."""
+        return records.load_all(self.app.space, Item, self._subjects(uid)[:_PAGE])
+
     def _row(self, uid: str) -> Row:
         operation = self._operation(uid)
         return [
@@ -253,9 +261,12 @@ class ActivityScreen(MasterDetail):
         if self._item:
             yield from previews.changes(styles, [self._versions[operation.uid]])
         elif operation.record_count:
-            yield from previews.changes(styles, history.changes(space, operation, _PAGE), operation.record_count)
+            changes = history.changes(space, operation, _PAGE)
+            if len(changes) > _MAX_WHOLE_RECORDS:
+                changes = [one if one.change == "changed" else replace(one, fields=[]) for one in changes]
+            yield from previews.changes(styles, changes, operation.record_count)
         else:
-            for item in records.load_all(space, Item, self._subjects(operation.uid)[:1]):
+            for item in self._records(operation.uid)[:1]:
                 yield from previews.record(space, styles, item, whole=False)
 
 

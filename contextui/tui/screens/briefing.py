@@ -52,7 +52,6 @@ class BriefingScreen(MasterDetail):
     """
 
     DESCRIPTIONS = {"copy": "Copy the whole briefing"}
-    composed: Briefing
 
     def __init__(self, commit: str | None = None) -> None:
         rows = (RowList if commit else MarkableList)(lambda key: self._cells[key])
@@ -63,6 +62,7 @@ class BriefingScreen(MasterDetail):
         self._commit = commit
         self._past: Workspace | None = None
         self._data_version = 0
+        self._composed: Briefing | None = None
         self._subject = ""
         self._budget: int | None = None
         self._cells: dict[str, Row] = {}
@@ -78,6 +78,12 @@ class BriefingScreen(MasterDetail):
             self._past = timeline.open_at(present, self._commit)
         return self._past or present
 
+    @property
+    def composed(self) -> Briefing:
+        if self._composed is None:
+            raise Unavailable("The briefing could not be read. {back} goes back.")
+        return self._composed
+
     def handlers(self) -> list[object]:
         return [*([_ReadOnly()] if self._commit else []), *super().handlers()]
 
@@ -87,7 +93,7 @@ class BriefingScreen(MasterDetail):
             self._past = None
 
     def reload(self) -> None:
-        composed = self.composed = briefing.compose(self.space, self._subject, budget=self._budget, load_model=False)
+        composed = self._composed = briefing.compose(self.space, self._subject, budget=self._budget, load_model=False)
         self._cells, self._lines = {_WHOLE: [Cell("The whole text", "bold")]}, {}
         if self._subject and all(line.section != briefing.RELEVANT.heading for line in composed.lines):
             self._cells[_NO_MATCH] = [Cell(briefing.NO_MATCH, "muted", REST)]

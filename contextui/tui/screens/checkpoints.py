@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 
 from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
+from textual.containers import Container, Vertical
 
 from contextui.actions import checkpoints, wrap_up
 from contextui.actions.checkpoints import Part, Restoration, Resumption, Split
@@ -30,6 +30,7 @@ from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph,
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MarkableList, RowList
+from contextui.tui.widgets.text_view import TextView
 
 _SPLIT_HINTS = [
     ("0-9", "to part"),
@@ -42,6 +43,7 @@ _SPLIT_HINTS = [
     ("back", "back"),
     ("help", "help"),
 ]
+_MAX_NOTES_OF_EACH_PART, _MAX_NOTES_OF_ONE_PART = 5, 200
 _RESTORE_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
 _SUMMARY = Field("summary", hint="what was done; drafted if empty")
 
@@ -57,9 +59,16 @@ class _Draft:
 
 
 class SplitScreen(Page):
-    """Splits a checkpoint: its notes are on one side, and the parts that they go to on the other."""
+    """Splits a checkpoint: its notes are on one side, and on the other the parts, with what each will hold."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-wide")]
+    DESCRIPTIONS = {
+        "open": "Split",
+        "new": "Move to a new part",
+        "edit": "Rename the part",
+        "delete": "Drop the part",
+        "move_right": "Move to the selected part",
+    }
     BINDINGS = [Binding(str(number), f"move_to_part({number})", priority=True) for number in range(10)]
 
     def __init__(self, source: Checkpoint) -> None:
@@ -78,12 +87,14 @@ class SplitScreen(Page):
         )
         self._side: RowList = self.note_rows.add_class("-active")
         self._top_line = Line(classes="top")
+        self.preview = TextView()
         self._edited = False
 
     def compose(self) -> ComposeResult:
         self.note_rows.border_title, self.part_rows.border_title = title("Notes"), title("Parts")
         yield self._top_line
-        yield Container(self.note_rows, self.part_rows.add_class("-resting"), classes="sides")
+        outcome = Vertical(self.part_rows.add_class("-resting"), self.preview, id="outcome")
+        yield Container(self.note_rows, outcome, classes="sides")
         yield Notice()
         yield KeyBar(_SPLIT_HINTS)
 
@@ -104,6 +115,8 @@ class SplitScreen(Page):
     def on_row_list_moved(self) -> None:
         marked = len(self.note_rows.marks)
         self.note_rows.border_subtitle = title(f"● {marked:,} marked" if marked else f"{len(self._notes):,}")
+        only = self.part_rows.cursor.key if self._side is self.part_rows else None
+        self.preview.show(only, lambda: "What it will create", lambda: self._outcome(only))
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         if message.rows is not self._side:
@@ -112,8 +125,15 @@ class SplitScreen(Page):
     def do_next_pane(self) -> None:
         self._side.remove_class("-active")
         self._side = (self.part_rows if self._side is self.note_rows else self.note_rows).add_class("-active")
+        self._side.changed()
 
     do_previous_pane = do_left = do_right = do_next_pane
+
+    def do_preview_up(self) -> None:
+        self.preview.do_page_up()
+
+    def do_preview_down(self) -> None:
+        self.preview.do_page_down()
 
     def do_move_right(self) -> None:
         """Move the chosen notes to the selected part. Unlike the digits, this reaches parts past the ninth."""
@@ -195,12 +215,25 @@ class SplitScreen(Page):
 
     def _redraw(self) -> None:
         self.part_rows.show(list(self.parts))
+        self.part_rows.styles.height = max(len(self.parts), 2) + 2
         self.note_rows.refresh()
         loose = len(self._notes.keys() - {uid for part in self.parts.values() for uid in part.notes})
         tally = (
             Cell(f"{counted(loose, 'note')} in no part ", "warning") if loose else Cell("every note placed ", "success")
         )
         self._top_line.show([Cell(" Split  ", "bold primary"), Cell(self._source.name, "plain", REST), tally])
+
+    def _outcome(self, only: str | None) -> Iterator[RenderableType]:
+        """Yield each new checkpoint with its first few notes or, given a part's key, that one with many more."""
+        styles, limit = self.app.role_styles, _MAX_NOTES_OF_ONE_PART if only else _MAX_NOTES_OF_EACH_PART
+        parts = [part for key, part in self.parts.items() if part.notes and only in (None, key)]
+        for part in parts:
+            yield paragraph(styles, (part.name, "bold"), (f"  {counted(len(part.notes), 'note')}", "muted"))
+            titles = (note.title for uid, note in self._notes.items() if uid in part.notes)
+            yield previews.bullets(styles, list(islice(titles, limit)), len(part.notes))
+            yield Text()
+        remark = "The original stays as it is." if parts else "A part without notes is not created."
+        yield paragraph(styles, (remark, "muted"))
 
     def _note_row(self, uid: str) -> Row:
         note = self._notes[uid]

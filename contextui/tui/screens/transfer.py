@@ -10,6 +10,8 @@ from contextui.actions.setup import display_path
 from contextui.actions.transfer import Finding, Offer, Report
 from contextui.actions.workspace import Workspace
 from contextui.errors import Conflict, ContextuiError
+from contextui.text import counted
+from contextui.tui import previews
 from contextui.tui.base_app import Unavailable, in_thread
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.screens.master_detail import MasterDetail
@@ -31,7 +33,7 @@ _EXPORT_FIELDS = [
 class ImportScreen(MasterDetail):
     """Lists other tools' data that was found in and around the project, each with a preview of importing it."""
 
-    HINTS = [("open", "import"), ("next_pane", "scroll")]
+    HINTS = [("open", "import"), ("next_pane", "list more")]
 
     def __init__(self) -> None:
         super().__init__(RowList(self._row), "Sources")
@@ -52,6 +54,12 @@ class ImportScreen(MasterDetail):
     def on_row_list_moved(self) -> None:
         key = self.rows.cursor.key
         self.detail.show(key, lambda: "Imported" if key in self._imported else "Preview", self._preview)
+
+    def do_next_pane(self) -> None:
+        super().do_next_pane()
+        self.on_row_list_moved()  # The preview lists more records while it is the active side.
+
+    do_previous_pane = do_next_pane
 
     def do_open(self) -> None:
         if self.activity:
@@ -138,9 +146,14 @@ class ImportScreen(MasterDetail):
         if (report := self._imported.get(key) or offer.preview) is None:
             yield paragraph(styles, (offer.problem or "", "error"))
             return
+        is_whole = self.side is self.detail
         counts = f"{report.created:,} new, {report.updated:,} updated, {report.unchanged:,} unchanged"
         yield paragraph(styles, (f"{'Would import' if report.dry_run else 'Imported'} {counts}", "bold"))
         yield from (paragraph(styles, (sentence, "warning")) for sentence in offer.notices if report.dry_run)
+        for (verb, record), group in sorted(report.written.items(), key=lambda pair: pair[0][0] != "update"):
+            heading = f"To {verb}" if report.dry_run else f"{verb.capitalize()}d"
+            yield paragraph(styles, (f"\n{heading}: {counted(group.count, record)}", "bold"))
+            yield previews.bullets(styles, group.titles[: None if is_whole else _EXAMPLES], group.count)
         yield from _report_section(styles, "Skipped", report.skipped)
         yield from _report_section(styles, "Mapped", report.mapped)
 

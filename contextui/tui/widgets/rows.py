@@ -280,18 +280,18 @@ class MarkableList(RowList):
         self.changed()
 
     def do_mark(self) -> None:
-        if (key := self.cursor.key) is None:
-            raise Unavailable("There is nothing here to mark.")
-        if key in self.marks:
+        if (key := self._markable()[self.cursor.index]) in self.marks:
             del self.marks[key]
         else:
             self.marks[key] = None
         self.do_down()
 
     def do_mark_range(self) -> None:
-        keys = self.cursor.keys
+        keys = self._markable()
         last = next((keys.index(key) for key in reversed(self.marks) if key in keys), self.cursor.index)
         low, high = sorted((last, self.cursor.index))
+        if self.marks.keys() >= set(keys[low : high + 1]):
+            raise Unavailable("Everything from the last mark to here is marked already.")
         self.marks |= dict.fromkeys(keys[low : high + 1])
         self.changed()
 
@@ -302,12 +302,17 @@ class MarkableList(RowList):
         self._mark_along(1)
 
     def do_mark_all(self) -> None:
-        listed = dict.fromkeys(self.cursor.keys)
+        listed = dict.fromkeys(self._markable())
         self.marks = {} if listed.keys() <= self.marks.keys() else self.marks | listed
         self.changed()
 
+    def _markable(self) -> list[str]:
+        if not self.cursor.keys:
+            raise Unavailable("There is nothing here to mark.")
+        return self.cursor.keys
+
     def _mark_along(self, step: int) -> None:
+        keys = self._markable()
         for index in (self.cursor.index, self.cursor.index + step):
             self.go(index)
-            if key := self.cursor.key:
-                self.marks[key] = None
+            self.marks[keys[self.cursor.index]] = None
