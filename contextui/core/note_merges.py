@@ -11,7 +11,7 @@ from contextui.model.items import Note, NoteOptions
 from contextui.model.records import EDITABLE, EXTRA_NOTE_TEXTS, StoredNote
 from contextui.model.vocabulary import PRIORITIES
 from contextui.store import conditions, records
-from contextui.text import fold
+from contextui.text import fold, quoted
 
 
 def merge(space: Workspace, targets: Sequence[str], body: str | None, **options: Unpack[NoteOptions]) -> notes.Saved:
@@ -27,6 +27,8 @@ def merge(space: Workspace, targets: Sequence[str], body: str | None, **options:
     values = combined(space, loaded) | given
     values["supersedes"] = [*(note.uid for note in old), *(options.get("supersedes") or ())]
     (saved,) = notes.save_drafts(space, [notes.draft(space, values)._replace(is_merge=True)])
+    if left := [quoted(note.key) for note in old if note.key and fold(note.key) != fold(saved.note.key or "")]:
+        space.notices.add(f"The new note does not have the key {' or '.join(left)}.")
     if drifted := [note.id for note in loaded if note.drifted]:
         space.notices.add(f"{', '.join(drifted)} had drifted. The new note is taken to describe the code as it is now.")
     return saved

@@ -92,6 +92,8 @@ class Form(Dialog, Generic[T]):
         if self.preview is None:
             yield from self._box()
             return
+        # Textual sets this class only after the first layout, which would wrap the text for the wrong width.
+        self.set_class(self.app.size.width >= _WIDTH_FOR_PREVIEW, "-wide")
         with Container(classes="with-preview"):
             yield from self._box()
             yield self.preview

@@ -76,7 +76,7 @@ _FIELDS = {
     "checkpoint": [Field("name"), Field("status", hint="in-progress")],
 }
 _PINNED = Field("pinned", "no", options=("no", "yes"))
-_FILES = Field("files", label="Cites", hint="app.py::main, app.py:10-24")
+_FILES = Field("files", label="Cites", hint="optional; such as app.py::main, with commas between")
 _BULK_FIELDS = {
     "note": [
         Field("kind", options=words.NOTE_KINDS),
