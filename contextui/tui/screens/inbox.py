@@ -112,7 +112,8 @@ class InboxScreen(MasterDetail):
         self.act_on_records(self._uids_of)
 
     def unavailable(self) -> Collection[str]:
-        return ()
+        """Return nothing while there are entries. Their hints suit them, and checking would load each record."""
+        return () if self.rows.cursor.keys or not self.actions else self.actions.unavailable()
 
     def reload(self) -> None:
         space, is_first = self.app.space, not self.ready.is_set()
