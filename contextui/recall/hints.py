@@ -43,30 +43,14 @@ def after_save(space: Workspace, uid: str) -> None:
     if not space.settings["hints"] or not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
         return
     query = Query(space, note)
-    threshold = CLOSE_NOTE if query.uses_model else _CLOSE_NOTE_BY_WORDS
-    close = [match.record for match in query.best("lasting notes", threshold, _MAX_NAMED)]
-    is_like_a_step = len(query.text) <= _STEP_LENGTH and not markdown.dead_end(note.fields)
-    if is_like_a_step and relevance_queries.has_dead_ends(space.store, space.project):
-        close += [old for old in _repeated_attempts(query) if old not in close]
     replaceable = []
-    for old in close[:_MAX_NAMED]:
+    for old in _close_notes(space, note, query):
         if _may_repeat(query, old) and not _has_same_dead_end(space, note, old):
             space.notices.add(f"Check this against a dead end: {_with_dead_end(space, old)}")
         else:
             replaceable.append(old)
     if replaceable:
-        step = NextStep(
-            "If it does, {} replaces {}.",
-            Action("supersede", *(old.handle for old in replaceable), note.handle),
-            "that note" if len(replaceable) == 1 else "them; leave out any that still holds",
-        )
-        space.notices.add(f"This may repeat or reverse {'; '.join(_named(space, old) for old in replaceable)}.", step)
-        for old in replaceable:
-            if (failed := markdown.dead_end(old.fields)) and not _has_same_dead_end(space, note, old):
-                failed = one_line(failed, _DEAD_END_LENGTH)
-                space.notices.add(
-                    f"[{old.handle}] also records a dead end, which a replacement should keep: “{failed}”"
-                )
+        _offer_to_supersede(space, replaceable, note)
 
 
 def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
@@ -84,6 +68,28 @@ def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str]
         names = [name for name, notes in steps.items() if note in notes]
         subject = "This" if len(steps) == 1 else ", ".join(names)
         space.notices.add(f"{subject} may repeat a dead end: {_with_dead_end(space, note)}")
+
+
+def _close_notes(space: Workspace, note: StoredNote, query: Query) -> list[StoredRecord]:
+    threshold = CLOSE_NOTE if query.uses_model else _CLOSE_NOTE_BY_WORDS
+    close = [match.record for match in query.best("lasting notes", threshold, _MAX_NAMED)]
+    is_like_a_step = len(query.text) <= _STEP_LENGTH and not markdown.dead_end(note.fields)
+    if is_like_a_step and relevance_queries.has_dead_ends(space.store, space.project):
+        close += [old for old in _repeated_attempts(query) if old not in close]
+    return close[:_MAX_NAMED]
+
+
+def _offer_to_supersede(space: Workspace, olds: list[StoredRecord], new: StoredNote) -> None:
+    step = NextStep(
+        "If it does, {} replaces {}.",
+        Action("supersede", *(old.handle for old in olds), new.handle),
+        "that note" if len(olds) == 1 else "them; leave out any that still holds",
+    )
+    space.notices.add(f"This may repeat or reverse {'; '.join(_named(space, old) for old in olds)}.", step)
+    for old in olds:
+        failed = one_line(markdown.dead_end(old.fields), _DEAD_END_LENGTH)
+        if failed and not _has_same_dead_end(space, new, old):
+            space.notices.add(f"[{old.handle}] also records a dead end, which a replacement should keep: “{failed}”")
 
 
 def _paragraphs(work: StoredRecord, steps: Collection[StoredRecord]) -> list[str]:
