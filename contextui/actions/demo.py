@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from random import Random
+from typing import Unpack
 
-from contextui.actions.notes import save
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.core import (
     checkpoints,
     claims,
+    comments,
     edits,
     history,
     issues,
+    notes,
     plans,
     projects,
     references,
+    reviews,
     sessions,
     threads,
     usage,
@@ -24,6 +27,8 @@ from contextui.core import (
 from contextui.core.actors import Actor
 from contextui.core.workspace import Workspace
 from contextui.git import commits
+from contextui.model.items import NoteOptions
+from contextui.recall import look_alikes
 from contextui.store.database import Store
 
 _PERSON = "you"
@@ -53,6 +58,28 @@ def read_token(token):
         leeway=30,
     )
 """
+_WEBHOOKS = """MAX_TRIES = 5
+
+
+async def receive(request):
+    body = await request.body()
+    verify(body, request.headers["Stripe-Signature"])
+    return await deliver(json.loads(body))
+
+
+def retry_delay(attempt):
+    if attempt >= MAX_TRIES:
+        raise GiveUp("failed_events")
+    return 2**attempt + random.random()
+"""
+_CHATTER = (
+    "Reading the invoice template now.",
+    "Ran the tests, all green.",
+    "Let me check the PDF library.",
+    "Looked at the order model.",
+    "Ran the linter again.",
+    "Okay, moving on to the next step.",
+)
 
 
 @contextmanager
@@ -61,7 +88,7 @@ def sample_project(clock: Clock = system_clock) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="contextui-demo-", ignore_cleanup_errors=True) as folder:
         story = _Story(Path(folder).resolve(), clock())
         try:
-            for chapter in (_sign_in, _backlog, _payments, _today):
+            for chapter in (_sign_in, _backlog, _payments, _second_thoughts, _today):
                 chapter(story)
             story.store.clock = clock
             yield Workspace(story.store, story.root, actor=_PERSON)
@@ -99,18 +126,23 @@ class _Story:
         return space
 
 
+def _save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> None:
+    """Save a note without looking for hints, which takes time and which nobody would read."""
+    notes.write_drafts(space, [notes.draft(space, {"body": body, **options})])
+
+
 def _sign_in(story: _Story) -> None:
     story.commit("22d", "main", "Start the API", {"shop/auth.py": _AUTH})
     you = story.at("21d")
     projects.update(you, description="The HTTP API behind the shop.")
-    save(you, "Money is whole cents, never a float.", key="money", kind="fact", priority="critical", pinned=True)
-    save(you, "Run the tests with `make test`\n\nThey need Postgres: `make db`.", key="test", kind="command")
+    _save(you, "Money is whole cents, never a float.", key="money", kind="fact", priority="critical", pinned=True)
+    _save(you, "Run the tests with `make test`\n\nThey need Postgres: `make db`.", key="test", kind="command")
     threads.open_thread(you, "Do we need sign-in with Apple?")
     plans.create_plan(you, "Sign-in", _SIGN_IN)
     agent = story.reads("19d", "claude-code", "money", "test")
-    save(agent, "Keep sessions in Redis.", key="sessions-v1", kind="decision", tags=["auth"])
+    _save(agent, "Keep sessions in Redis.", key="sessions-v1", kind="decision", tags=["auth"])
     story.commit("13d", "main", "Replace Redis sessions with JWTs", {"shop/tokens.py": "REFRESH_DAYS = 30\n"})
-    save(
+    _save(
         story.reads("12d", "claude-code", "sessions-v1", "test"),
         "Sign in with short-lived JWTs\n\nAccess tokens last 15 minutes; refresh tokens rotate on every use.",
         key="sessions",
@@ -124,16 +156,16 @@ def _sign_in(story: _Story) -> None:
     story.commit("11d", "main", "Lock out after ten failures", {"shop/lockout.py": "MAX_FAILURES = 10\n"})
     story.commit("10d", "main", "Deploy sign-in to staging", {"deploy/staging.env": "SIGN_IN=on\n"})
     agent = story.reads("9d", "codex", "sessions", "test")
-    save(
+    _save(
         agent,
         "Tokens allow 30 seconds of clock skew.",
         key="jwt-leeway",
         kind="config",
         tags=["auth"],
-        files=["shop/auth.py:4-10"],
+        files=["shop/auth.py::read_token"],
         caused_by="sessions",
     )
-    save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"], caused_by="sessions")
+    _save(agent, "Sign-in is finished and deployed to staging.", kind="progress", tags=["auth"], caused_by="sessions")
     checkpoints.create_checkpoint(agent, "auth-done", status="completed", remaining=["Write the sign-in guide"])
 
 
@@ -141,56 +173,90 @@ def _backlog(story: _Story) -> None:
     you = story.at("8d")
     epic = issues.create_issue(you, "Faster catalogue", type="epic", description="Get `/products` under 100 ms.").id
     issues.create_issue(you, "Index products by category", parent=epic, status="closed")
-    issues.create_issue(you, "Cache the price list", parent=epic, tags=["db"])
-    issues.create_issue(
+    issues.create_issue(you, "Cache the price list", parent=epic, tags=["db"], assignee="claude-code")
+    rounding = issues.create_issue(
         story.at("190h", "codex"),
         "Cart total is a cent off with coupons",
         type="bug",
         priority="high",
         description="A 15% coupon is rounded on each line, then again on the total.\n\nRound once, in `Cart.total`.",
-    )
+        assignee="codex",
+    ).id
+    comments.add(story.at("188h"), [rounding], "Round half to even, as the accounts do. Leave paid orders alone.")
+    comments.add(story.at("186h", "codex"), [rounding], "Reproduced with three items at 9.99. It affects 41 orders.")
     issues.create_issue(story.at("180h"), "Upgrade to Postgres 17", type="chore", priority="low", tags=["db"])
+    you = story.at("175h")
+    issues.create_issue(you, "Two buyers can both check out the last item in stock", type="bug", assignee="codex")
+    issues.create_issue(you, "Let customers change the delivery address until the order is packed", type="feature")
+    issues.create_issue(you, "Return 429 with Retry-After when sign-in is locked", status="closed", tags=["auth"])
 
 
 def _payments(story: _Story) -> None:
-    files = {"shop/webhooks.py": "MAX_TRIES = 5\n", "shop/client.py": 'API_VERSION = "2025-09-30"\n'}
+    files = {"shop/webhooks.py": _WEBHOOKS, "shop/client.py": 'API_VERSION = "2025-09-30"\n'}
     files["shop/auth.py"] = "import jwt\n\n" + _AUTH.replace("leeway=30", "leeway=5")  # `jwt-leeway` drifts.
     story.commit("7d", "feature/payments", "Add the webhook handler", files)
     you = story.at("6d")
     plans.create_plan(you, "Payments", _PAYMENTS, tags=["stripe"])
     issues.link(you, "Refunds", "blocked_by", ["Ignore duplicate events"])
-    save(you, "Orders are soft-deleted, for the auditors.", key="soft-delete", kind="decision", tags=["db"])
+    _save(you, "Orders are soft-deleted, for the auditors.", key="soft-delete", kind="decision", tags=["db"])
+    _save(you, "Never run migrations on deploy; run them by hand first.", key="migrations", kind="decision")
     agent = story.reads("4d", "claude-code", "money", "test", "soft-delete")
-    save(agent, "Stripe's API version is pinned in client.py.", key="api-version", kind="fact", tags=["stripe"])
-    threads.open_thread(agent, "Should the payment routes be rate-limited?")
-    threads.open_thread(story.at("3d"), "Who gets the invoice on a gift order?")
+    _save(agent, "Stripe's API version is pinned in client.py.", key="api-version", kind="fact", tags=["stripe"])
+    _save(
+        agent,
+        "Invoice PDFs are rendered during checkout.",
+        kind="decision",
+        tags=["invoices"],
+        rationale="The receipt page can link to the file at once.",
+    )
+    question = threads.open_thread(agent, "Should the payment routes be rate-limited?").id
+    comments.add(agent, [question], "One address tried 900 cards on staging. I suggest 60 requests a minute for each.")
+    you = story.at("3d")
+    threads.open_thread(you, "Who gets the invoice on a gift order?")
+    reviews.mark(you, reviews.unreviewed(you))
+    agent = story.at("2d", "codex")
+    notes.write_drafts(agent, [notes.draft(agent, {"body": line}) for line in _CHATTER])
     story.commit("30h", "feature/payments", "Verify Stripe's signatures", {"shop/signatures.py": "TOLERANCE = 300\n"})
     agent = story.reads("1d", "claude-code", "money", "test", "api-version")
-    save(
+    _save(
         agent,
         "Verify the signature before parsing the body\n\nThe JSON middleware re-encodes it, so every check failed.",
         key="raw-body",
         kind="error",
         tags=["stripe", "webhooks"],
         what_worked="Reading `await request.body()` first.",
-        files=["shop/webhooks.py"],
+        files=["shop/webhooks.py::receive"],
     )
-    save(
+    _save(
         agent,
-        "Stripe gives up on an event after three days.",
-        key="retry-window",
+        "An order must be fulfilled within a minute of its payment.",
+        key="fulfil-time",
         kind="fact",
         tags=["webhooks"],
         files=["shop/webhooks.py"],
     )
     threads.open_thread(agent, "Duplicate events on staging", watch=True)
-    save(
+    _save(
         story.at("5h"),
         "Rotate the staging keys before the launch.",
         kind="reminder",
         tags=["stripe"],
         caused_by="raw-body",
     )
+
+
+def _second_thoughts(story: _Story) -> None:
+    """Write a reversal and a pin that contradicts the person's rule, and compare them so that the Inbox has both."""
+    _save(
+        story.at("200m", "codex"),
+        "Invoice PDFs are rendered by a worker, after checkout.",
+        kind="decision",
+        tags=["invoices"],
+        rationale="Rendering takes four seconds, and checkout timed out.",
+    )
+    agent = story.at("190m", "codex")
+    _save(agent, "Always run migrations on deploy.", kind="decision", pinned=True)
+    look_alikes.compare_waiting(agent, limit=2)
     checkpoints.create_checkpoint(story.at("3h"), "pre-refactor", summary="Signatures verify. Retries are next.")
 
 
@@ -198,11 +264,11 @@ def _today(story: _Story) -> None:
     you = story.at("3h")
     sessions.start(you, "payments-webhooks")
     history.mark_seen(you, history.log(you, 1)[0])
-    agent = story.reads("50m", "claude-code", "raw-body", "retry-window")
+    agent = story.reads("50m", "claude-code", "raw-body", "fulfil-time")
     edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
     edits.edit(story.at("40m", "claude-code"), "api-version", {"body": "Stripe's API version is set per request."})
     agent = story.at("12m", "claude-code")
-    save(
+    _save(
         agent,
         "Back off exponentially, five tries\n\nWait 1, 2, 4, 8 and 16 seconds, with jitter. "
         "After that the event goes to the `failed_events` table.",
@@ -211,6 +277,7 @@ def _today(story: _Story) -> None:
         priority="high",
         tags=["stripe", "webhooks"],
         what_failed="A fixed delay, which tripped the rate limit.",
-        caused_by="retry-window",
+        files=["shop/webhooks.py::retry_delay"],
+        caused_by="fulfil-time",
     )
     claims.claim(agent, "Retry failed deliveries")

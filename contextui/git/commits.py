@@ -192,12 +192,9 @@ def create_demo_commit(root: Path, branch: str, message: str, files: Mapping[str
         variables[f"GIT_{role}_NAME"] = "demo"
         variables[f"GIT_{role}_EMAIL"] = "demo@example.com"
         variables[f"GIT_{role}_DATE"] = f"@{second} +0000"
+    commands = [["checkout", "-B", branch], ["add", "-A"], ["commit", "-m", message]]
+    if not (root / ".git").exists():
+        commands = [["init", "--template=", "--object-format=sha1"], ["config", "user.name", user], *commands]
     with suppress(OSError):
-        for arguments in (
-            ["init", "--template=", "--object-format=sha1"],
-            ["config", "user.name", user],
-            ["checkout", "-B", branch],
-            ["add", "-A"],
-            ["commit", "-m", message],
-        ):
+        for arguments in commands:
             run(root, *arguments, settings=[("core.excludesFile", os.devnull)], variables=variables)

@@ -116,10 +116,10 @@ async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
         await ui.press("5")
         assert "+2 ›" in ui.screen_text and "Closed" not in ui.screen_text
         await ui.press("l", "l", "l")
-        assert "‹ +2" in ui.screen_text and "Closed 6" in ui.screen_text
+        assert "‹ +2" in ui.screen_text and "Closed 7" in ui.screen_text
         await ui.pilot.resize_terminal(140, 40)
         await ui.settle()
-        assert "Open 7" in ui.screen_text and "webhook-retry" in ui.screen_text
+        assert "Open 9" in ui.screen_text and "webhook-retry" in ui.screen_text
 
 
 async def test_closed_cards_give_way_until_they_are_asked_for(tracker):

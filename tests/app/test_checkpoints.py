@@ -97,7 +97,7 @@ async def test_comparing_with_now_and_with_another(demo):
         await ui.press("3", "=")
         assert "pre-refactor → now" in ui.screen_text and "+ Stripe's API version is set per" in ui.screen_text
         await ui.press("escape", "*", "=")
-        assert "auth-done → pre-refactor" in ui.screen_text and "soft-deleted" in ui.screen_text
+        assert "auth-done → pre-refactor" in ui.screen_text and "+ Rotate the staging keys" in ui.screen_text
 
 
 async def test_the_form_shows_the_text_that_the_checkpoint_gets(memory):

@@ -160,23 +160,23 @@ async def test_a_bulk_action_says_when_it_includes_hidden_rows(memory):
 async def test_filtering_as_one_types(demo):
     async with running(demo) as ui:
         await ui.type("/tag:auth")
-        assert "/tag:auth  3 of 11" in ui.screen_text
+        assert "/tag:auth  3 of 21" in ui.screen_text
         await ui.type(" kind:config")
         await ui.press("backspace", "backspace")
         assert "tab  config" in ui.screen_text and ui.message == ""
         await ui.press("x")
         assert "Unknown kind" in ui.message
-        assert "1 of 11" in ui.screen_text
+        assert "1 of 21" in ui.screen_text
         await ui.press("escape")
-        assert len(ui.main.memory.cursor.keys) == 11
+        assert len(ui.main.memory.cursor.keys) == 21
         await ui.type("/kind")
         await ui.type(":d")
-        assert len(ui.main.memory.cursor.keys) == 11
+        assert len(ui.main.memory.cursor.keys) == 21
         await ui.press("f1")
         assert "priority:" in ui.screen_text
         await ui.press("escape")
         await ui.type("ecision", "tab")
-        assert ui.main.pane is ui.main.board and "4 Memory  /kind:decision  3 of 11" in ui.screen_text
+        assert ui.main.pane is ui.main.board and "4 Memory  /kind:decision  7 of 21" in ui.screen_text
         await ui.press("4", "escape")
         await ui.type("/zebra", "enter")
         assert "Nothing matches “zebra”" in ui.screen_text
