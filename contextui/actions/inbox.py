@@ -132,7 +132,7 @@ def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> li
         if step := next(filter(None, steps), None):
             space.notices.add(f"{references.mention(record)} stays in the Inbox.", step)
         elif record.uid not in settled:
-            space.notices.add(f"{references.mention(record)} was not waiting for a review.")
+            space.notices.add(f"{references.mention(record)} was not waiting for your review.")
     return loading.load_all(space, Item, (uid for uid in dict.fromkeys(uids) if uid in settled))
 
 
@@ -198,7 +198,7 @@ def keep(space: Workspace, chosen: Sequence[Entry], side: str) -> None:
 
 def _seen_by_person(space: Workspace, chosen: Sequence[Entry]) -> set[str]:
     """Return the records that a verdict on these entries also marks as reviewed."""
-    return {uid for entry in chosen for uid in entry.uids} if reviews.may_review(space) else set()
+    return {uid for entry in chosen for uid in entry.uids} if space.reviewer else set()
 
 
 def caution(space: Workspace, entry: Entry) -> str:
@@ -210,7 +210,11 @@ def caution(space: Workspace, entry: Entry) -> str:
     if any(markdown.dead_end(note.fields) not in ("", markdown.dead_end(newest.fields)) for note in older):
         return "The old note records a dead end. Check that the new one does not repeat it; merging keeps it."
     people = People(space)
-    if newest.actor not in people and any(note.actor in people for note in older):
+    if (
+        newest.actor not in people
+        and newest.actor != space.reviewer
+        and any(note.actor in people or note.actor == space.reviewer for note in older)
+    ):
         return "A person wrote the old note, and an agent the new one."
     return ""
 
@@ -254,4 +258,5 @@ def workers(space: Workspace) -> list[Worker]:
             to_datetime(times[name]) if name in times else None,
         )
         for name in dict.fromkeys(names)
+        if name != space.reviewer
     ]

@@ -109,7 +109,7 @@ def unreviewed(space: Workspace, uids: Collection[str]) -> set[str]:
     """Return those of the notes that were unreviewed when the Inbox was last read. It is one indexed query."""
     from contextui.store import review_queries
 
-    return review_queries.unreviewed(space, uids)
+    return review_queries.unreviewed(space, space.reviewer, uids)
 
 
 def any_remotes(space: Workspace) -> bool:

@@ -32,6 +32,11 @@ class Actor(NamedTuple):
     instance: str
     """Tells apart two agents of the same name. Undo steps, claims and the active session belong to an instance."""
 
+    @property
+    def may_be_person(self) -> bool:
+        """Whether it goes by a plain name, and so is neither a recognised client nor an MCP caller."""
+        return self.name == self.instance and self.name not in CLIENT_NAMES
+
 
 class _Process(NamedTuple):
     pid: str

@@ -39,10 +39,8 @@ class People:
 
     def __contains__(self, actor: Actor | str) -> bool:
         """Return whether an actor is a person. A name alone is enough where the instance is not known."""
-        name, instance = (actor, actor) if isinstance(actor, str) else actor
-        if name != instance or name in actors.CLIENT_NAMES:
-            return False
-        return name == self.user or name in self._authors
+        actor = Actor(actor, actor) if isinstance(actor, str) else actor
+        return actor.may_be_person and (actor.name == self.user or actor.name in self._authors)
 
 
 @lru_cache(maxsize=8)

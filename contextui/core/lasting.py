@@ -162,11 +162,17 @@ def chatter_among(notes: Sequence[NoteRow]) -> set[str]:
     # An agent ends many lines alike, as with "moving on". Such a tail gives away a line that has no other sign.
     tails = Counter(_tail(one) for one in amid if one.note.uid in found)
     found.update(one.note.uid for one in amid if _tail(one) and tails[_tail(one)] >= _MIN_CHATTER_PHRASE_USES)
+    return found | _with_stock_openings(amid, found)
+
+
+def _with_stock_openings(amid: list[Appraisal], chatter: set[str]) -> set[str]:
+    """Return the notes that begin with a repeated phrase, which known chatter uses or which mostly narrates."""
+    found: set[str] = set()
     by_phrase: dict[str, list[Appraisal]] = defaultdict(list)
     for one in amid:
         by_phrase[_phrase(one)].append(one)
     for uses in by_phrase.values():
-        known = sum(one.note.uid in found for one in uses)
+        known = sum(one.note.uid in chatter for one in uses)
         passing = sum(one.wording.narrates or not _PASSING.isdisjoint(one.wording.shape.split()) for one in uses)
         if (known and len(uses) >= _MIN_CHATTER_PHRASE_USES) or passing >= max(_MIN_CHATTER_PHRASE_USES, len(uses) / 2):
             found.update(one.note.uid for one in uses if one.points <= SOLID)

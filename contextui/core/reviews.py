@@ -4,6 +4,9 @@ The state is read from the journal when it is asked for, so saving costs nothing
 person closes it by changing the record or by marking it as reviewed. A mark stays in this store: it adds one empty,
 local operation to the journal however many records it covers, so that it can be undone.
 
+A caller who goes by a plain name, as with `--actor alpha`, may be a person or a script. Others see its writes as an
+agent's, but it can review too: its own writes, and those before them, are left out when it reads.
+
 These count as reviewed: what a store held when it was upgraded, what a person imports, and what others wrote before the
 project got its first remote here.
 """
@@ -45,23 +48,19 @@ def catch_up(space: Workspace) -> None:
 def unreviewed(space: Workspace) -> set[str]:
     """Return the uids of the notes that an agent has written or changed since a person last dealt with them."""
     catch_up(space)
-    return review_queries.unreviewed(space)
-
-
-def may_review(space: Workspace) -> bool:
-    """Return whether the caller is a person. Call this outside the write lock."""
-    return space.at_keyboard or space.actor in People(space)
+    return review_queries.unreviewed(space, space.reviewer)
 
 
 def check_reviewer(space: Workspace) -> None:
-    if not may_review(space):
+    """Refuse a caller that is known to be an agent."""
+    if not space.reviewer:
         raise Conflict(f"Only a person can review what agents wrote, and this is running as {space.actor.name}.")
 
 
 def mark(space: Workspace, uids: Collection[str]) -> set[str]:
-    """Mark records as reviewed, and return the uids of those that were not yet. Ask `may_review` first."""
+    """Mark records as reviewed, and return the uids of those that were not yet. Call `check_reviewer` first."""
     with space.action("review") as action:
-        if settled := review_queries.settle(space.store, uids, action.uid):
+        if settled := review_queries.settle(space.store, uids, action.uid, space.reviewer):
             action.make_undo_step()
             space.last_operation = action.uid
     return settled
@@ -69,7 +68,7 @@ def mark(space: Workspace, uids: Collection[str]) -> set[str]:
 
 def version_before(space: Workspace, uid: str) -> Fields | None:
     """Return a record's fields before its first unreviewed write, or None if it has none. A new one had no fields."""
-    if (operation := review_queries.first_open_write(space.store, uid)) is None:
+    if (operation := review_queries.first_open_write(space.store, uid, space.reviewer)) is None:
         return None
     return merge.fold(_before(replay.histories(space.store, [uid])[uid], operation))
 
@@ -86,7 +85,7 @@ class _Reader:
         self._people = People(space).preloaded()
         self._joined_at = int(space.store.get_meta(meta_keys.JOINED + space.project) or 0)
         imports = review_queries.imports_after(space, start)
-        self._imported = [numbers for numbers, *actor in imports if Actor(*actor) in self._people]
+        self._imported = [numbers for numbers, *actor in imports if Actor(*actor).may_be_person]
 
     def read(self, step: Step) -> None:
         withdrawn = review_queries.reverse(self._store, step) if step.reverts else set()

@@ -172,6 +172,11 @@ class Workspace:
         return self._chosen_project is None or self._chosen_project == self._folder().project
 
     @property
+    def reviewer(self) -> str:
+        """The name under which the caller reviews what agents wrote. It is empty if the caller is known to be one."""
+        return self.actor.name if self.at_keyboard or self.actor.may_be_person else ""
+
+    @property
     def caller_key(self) -> str:
         """Identifies this actor instance in this project, for sessions, claims and read markers."""
         return f"{self.project}/{self.actor.instance}"

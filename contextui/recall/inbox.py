@@ -116,19 +116,24 @@ def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
     ]
 
 
-def _writes(space: Workspace) -> Iterator[Entry]:
-    """Yield the questions and the unreviewed notes, with chatter and big batches gathered."""
+def _waiting(space: Workspace) -> list[Waiting]:
+    """Return one write for each unreviewed record, with the effects of all its writes, newest first."""
     by_record: dict[str, Waiting] = {}
-    for write in review_queries.waiting(space):
+    for write in review_queries.waiting(space, space.reviewer):
         if earlier := by_record.pop(write.record, None):
             write = write._replace(effects=write.effects | earlier.effects, is_chatter=False)
         by_record[write.record] = write
     # A note that agents wrote and then withdrew needs nobody's attention.
-    writes = [
+    return [
         write
         for write in reversed(by_record.values())
         if write.is_current or (write.effects & _ENDING and not write.effects & (_CREATED | _ROUTINE))
     ]
+
+
+def _writes(space: Workspace) -> Iterator[Entry]:
+    """Yield the questions and the unreviewed notes, with chatter and big batches gathered."""
+    writes = _waiting(space)
     chatter = [write for write in writes if write.is_chatter]
     if sum(write.effects == _CREATED for write in chatter) >= _MIN_CHATTER:
         yield _group("chatter", "chatter", chatter)

@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 from collections.abc import Collection, Iterable, Mapping
 from enum import IntFlag
 from typing import NamedTuple
@@ -75,7 +76,16 @@ _CHANGES = """
     SELECT uid, record.record, kind, replaces = '', fields FROM change CROSS JOIN record ON uid = change.record
     WHERE operation = ? AND record.record IN ('note', 'thread') {} ORDER BY change.n"""
 _IS_WAITING = "EXISTS (SELECT 1 FROM review WHERE review.record = change.record AND is_open)"
-_UNREVIEWED = f"SELECT record FROM review WHERE is_open AND NOT effects & {Effect.ROUTINE | Effect.ASKED:d}"
+_OWN_WRITE = "SELECT 1 FROM review AS own WHERE own.record = review.record AND own.actor = ?2"
+_IS_UNSEEN = f"is_open AND NOT EXISTS ({_OWN_WRITE} AND own.is_open AND own.n >= review.n)"
+"""Matches the open writes that came after the last one of the reviewer, whose name is the second parameter."""
+_UNREVIEWED = f"SELECT record FROM review WHERE {_IS_UNSEEN} AND NOT effects & {Effect.ROUTINE | Effect.ASKED:d}"
+_WAITING = f"""(
+    SELECT n AS place, record AS subject, operation, actor AS writer, at, is_chatter, effects | iif(
+        NOT effects & {Effect.CREATED | Effect.ASKED:d}
+        AND EXISTS ({_OWN_WRITE} AND own.effects & {Effect.CREATED | Effect.REWROTE:d}), {Effect.OF_PERSON:d}, 0
+    ) AS effects FROM review WHERE project = ?1 AND {IS_LISTED_REVIEW} AND {_IS_UNSEEN}
+) CROSS JOIN record AS t1"""
 _RECENT_NOTES = f"""
     SELECT {NOTE_ROW}, is_chatter FROM (
         SELECT record AS note, is_chatter FROM review WHERE project = ?1 AND is_open
@@ -118,10 +128,12 @@ def add(view: View, step: Step, effects: Mapping[str, int]) -> None:
     view.store.run_many("INSERT INTO review VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, NULL, 1, ?3)", rows)
 
 
-def settle(store: Store, uids: Iterable[str], operation: str) -> set[str]:
-    """Close the open writes to these records, and return the uids of the records that had any."""
-    query = f"UPDATE review SET is_open = 0, set_by = ?2 WHERE record IN {_EACH} AND is_open RETURNING record"
-    return set(store.column(query, [json.dumps(list(uids)), operation]))
+def settle(store: Store, uids: Iterable[str], operation: str, reviewer: str = "") -> set[str]:
+    """Close the open writes to these records, apart from the reviewer's own. Return the records that had any."""
+    query = f"""
+        UPDATE review SET is_open = 0, set_by = ?3 WHERE record IN {_EACH} AND is_open AND actor != ?2
+        RETURNING record"""
+    return set(store.column(query, [json.dumps(list(uids)), reviewer, operation]))
 
 
 def reverse(store: Store, step: Step) -> set[str]:
@@ -130,33 +142,34 @@ def reverse(store: Store, step: Step) -> set[str]:
     return {uid for uid, is_open in store.run(query, [step.uid, step.reverts]) if not is_open}
 
 
-def waiting(view: View) -> list[Waiting]:
-    """Return the project's unreviewed writes, oldest first."""
+def waiting(view: View, reviewer: str) -> list[Waiting]:
+    """Return the project's writes that a reviewer has yet to deal with, oldest first."""
     is_current = (
         Record.deleted_at.is_null()
         & Record.superseded_by.is_null()
         & ((Record.status == "open") | ((Record.record == "note") & ~conditions.is_expired(view)))
     )
-    writes = SQL(
-        f"""(SELECT n AS place, record AS subject, operation, actor AS writer, at, effects, is_chatter FROM review
-        WHERE project = ? AND {IS_LISTED_REVIEW}) CROSS JOIN record AS t1""",
-        [view.project],
-    )
     columns = [SQL("subject, operation, writer, at, effects, is_chatter"), is_current, Record.superseded_by]
-    query = Select([writes], columns).where(SQL("uid = subject AND gone IS NOT 'purged'")).order_by(SQL("place"))
-    return list(map(Waiting._make, view.store.run(query)))
+    # Peewee's parameters are not numbered, so each use of one needs its own value.
+    values = [view.project if number == "1" else reviewer for number in re.findall(r"\?(\d)", _WAITING)]
+    query = Select([SQL(re.sub(r"\?\d", "?", _WAITING), values)], columns)
+    rows = view.store.run(query.where(SQL("uid = subject AND gone IS NOT 'purged'")).order_by(SQL("place")))
+    return list(map(Waiting._make, rows))
 
 
-def unreviewed(view: View, among: Collection[str] | None = None) -> set[str]:
-    """Return the uids of the project's notes that have an unreviewed write, or of those `among` some."""
+def unreviewed(view: View, reviewer: str, among: Collection[str] | None = None) -> set[str]:
+    """Return the uids of the project's notes that a reviewer has yet to deal with, or of those `among` some."""
     if among is None:
-        return set(view.store.column(f"{_UNREVIEWED} AND project = ? AND {IS_LISTED_REVIEW}", [view.project]))
-    return set(view.store.column(f"{_UNREVIEWED} AND record IN {_EACH}", [json.dumps(list(among))]))
+        return set(
+            view.store.column(f"{_UNREVIEWED} AND project = ?1 AND {IS_LISTED_REVIEW}", [view.project, reviewer])
+        )
+    return set(view.store.column(f"{_UNREVIEWED} AND record IN {_EACH}", [json.dumps(list(among)), reviewer]))
 
 
-def first_open_write(store: Store, uid: str) -> str | None:
-    """Return the operation of the earliest unreviewed write to a record."""
-    operation: str | None = store.value("SELECT operation FROM review WHERE record = ? AND is_open ORDER BY n", [uid])
+def first_open_write(store: Store, uid: str, reviewer: str) -> str | None:
+    """Return the operation of the earliest write to a record that a reviewer has yet to deal with."""
+    query = f"SELECT operation FROM review WHERE record = ?1 AND {_IS_UNSEEN} ORDER BY n"
+    operation: str | None = store.value(query, [uid, reviewer])
     return operation
 
 

@@ -77,6 +77,8 @@ class View(Screen[None]):
 
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
+    WRITES_OFTEN = False
+    """Whether most of its keys write. If so, the main screen under it reloads only when it is shown again."""
     DESCRIPTIONS: ClassVar[Mapping[str, str]] = {}
     """What the help and the palette call the actions that mean something more particular here, by id."""
 

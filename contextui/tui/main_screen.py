@@ -60,7 +60,7 @@ class MainScreen(Page):
         self._panes = PaneLayout(self.panes, self.preview)
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self._project_actions = ProjectActions(self.app)
-        self._zoomed = self._reading = False
+        self._zoomed = self._reading = self._is_behind = False
         self._folders: dict[str, Path] = {}
         self._jumps: list[tuple[Pane[Any], str, str | None]] = []
         """Where the user was before each jump to a record: the pane, its filter and the uid at its cursor."""
@@ -119,8 +119,15 @@ class MainScreen(Page):
             self._follow_project()
         for pane in self.panes:
             pane.is_stale = True
-        self.top_bar.reload()
-        self._arrange()
+        self._is_behind = any(view.WRITES_OFTEN for view in self.app.views)
+        if not self._is_behind:
+            self.top_bar.reload()
+            self._arrange()
+
+    def on_screen_resume(self) -> None:
+        if self._is_behind:
+            with self.app.showing_errors():
+                self.reload()
 
     def enter(self, pane: Pane[Any]) -> None:
         """Make a pane the active one."""

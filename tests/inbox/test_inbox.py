@@ -49,13 +49,32 @@ def test_changing_a_note_anywhere_deals_with_it_until_that_is_undone(memory, age
     assert listed(memory) == [("written", note.id)]
 
 
-def test_an_agent_cannot_review(memory, agent):
+def test_nobody_reviews_their_own_writes_and_a_client_reviews_nothing(memory, agent):
     note = agent.save("Tokens last an hour")
+    assert agent.mark_reviewed(note.id) == agent.mark_reviewed(all=True) == []
     with pytest.raises(Conflict, match="Only a person"):
-        agent.mark_reviewed(note.id)
+        Memory(memory.store, memory.space.directory, actor="codex").mark_reviewed(note.id)
     with pytest.raises(BadInput):
         memory.mark_reviewed()
     assert listed(memory) == [("written", note.id)]
+
+
+def test_a_caller_with_a_plain_name_uses_the_inbox_as_a_person(memory):
+    alpha, codex = (Memory(memory.store, memory.space.directory, actor=name) for name in ("alpha", "codex"))
+    alpha.save("Always open a pull request", key="rule")
+    first, second = codex.save("The queue is Redis"), codex.save("Tokens last an hour")
+    assert alpha.notes("is:unreviewed") == [second, first]
+    alpha.edit(first.id, body="The queue is Kafka")
+    alpha.mark_reviewed(second.id)
+    assert listed(alpha) == alpha.notes("is:unreviewed") == []
+    codex.save("Push straight to main", key="rule")
+    assert [entry.summary for entry in alpha.inbox()] == ["codex rewrote a person's note"]
+    inbox.reject(alpha.space, inbox.entries(alpha.space))
+    assert listed(alpha) == [] and alpha.show("rule").body == "Always open a pull request"
+    assert {note.title for note in memory.notes("is:unreviewed")} == {
+        "Always open a pull request",
+        "The queue is Kafka",
+    }
 
 
 @pytest.mark.parametrize(

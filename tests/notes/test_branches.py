@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from contextui import BadInput, Conflict, NotFound
@@ -198,11 +200,12 @@ async def test_in_the_app_from_start_to_a_settled_conflict(memory):
         memory.save("Cache in Postgres", key="cache", scope="project")
         await ui.press("B")
         await ui.type("merge", "enter")
+        await ui.count_needs()
         assert "1 conflict" in ui.screen_text
         await ui.press("~")
-        assert "+ Cache in Postgres" in ui.app.screen.current.text and "[/x] Redis" in ui.app.screen.other.text
+        assert re.search(r"Cache in Postgres +Cache in \[/x\] Redis", ui.app.screen.detail.text)
         await ui.press(">")
-        assert keyed(memory).title == "Cache in [/x] Redis" and "no conflicts" in ui.screen_text
+        assert keyed(memory).title == "Cache in [/x] Redis" and "Nothing like that needs you" in ui.screen_text
         await ui.press("u", "e", "ctrl+s")
         assert keyed(memory).body == "Cache in Postgres\n\nCache in [/x] Redis"
 

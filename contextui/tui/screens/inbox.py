@@ -1,7 +1,9 @@
 """The Inbox: everything that needs a person, with the evidence beside each entry and a key for each verdict."""
 
+import asyncio
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 
 from contextui.actions import branches, history, inbox, records
 from contextui.actions.inbox import GROUPS, Entry
@@ -14,7 +16,7 @@ from contextui.tui.dialogs.form import Form
 from contextui.tui.evidence import Evidence, disagreement
 from contextui.tui.record_actions import RecordActions
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import REST, Cell, Row, note_icon, wrap_row
+from contextui.tui.text import REST, Cell, Row, wrap_row
 from contextui.tui.widgets.fields import Field
 from contextui.tui.widgets.rows import MARGINS, MarkableList, RowLine, row_lines
 
@@ -55,6 +57,7 @@ _OUTCOMES = dict(zip(("close it", "close it and save a decision", "leave it open
 _EMPTY = "Nothing needs you.\nAgents' questions and notes, look-alikes, drift and conflicts will be listed here."
 _NO_MATCH = "Nothing like that needs you.\n{back} goes back."
 _LOADED_AT_ONCE = 50
+_PAINT_SECONDS = 0.1
 _MAX_TITLE_LINES, _MIN_WRAPPING_HEIGHT = 3, 18
 
 
@@ -64,13 +67,14 @@ class _Entries(MarkableList):
     def __init__(self, draw: Callable[[str], Row], section_of: Callable[[str], str]) -> None:
         super().__init__(draw)
         self._section_of = section_of
+        self.wrapped = cache(lambda key, width: wrap_row(draw(key), width - MARGINS, _MAX_TITLE_LINES))
+        """Returns a row's lines. Clear its cache when the rows may have changed."""
 
     def fit(self, width: int, height: int) -> None:
         """Wrap every title if the list is tall. The queue is read from the top, so few rows need to be in view."""
 
         def lines_of(index: int) -> list[RowLine]:
-            lines = wrap_row(self.row(self.cursor.keys[index]), width - MARGINS, _MAX_TITLE_LINES)
-            return row_lines(index, lines, self._heading(index))
+            return row_lines(index, self.wrapped(self.cursor.keys[index], width), self._heading(index))
 
         if _MIN_WRAPPING_HEIGHT <= height < len(self.cursor.keys) * _MAX_TITLE_LINES:
             self.cursor.lay_out(height, lines_of)
@@ -90,7 +94,9 @@ class InboxScreen(MasterDetail):
     `queue` saves reading the entries, if the caller has them already.
     """
 
+    rows: _Entries
     FILTERS = True
+    WRITES_OFTEN = True
     HINTS: Hints = []
     DESCRIPTIONS = {
         "open": "Give the usual verdict, which the key bar names",
@@ -121,6 +127,7 @@ class InboxScreen(MasterDetail):
             self._queue = inbox.entries(space, thorough=is_first and "is:drifted" in self._purpose)
             self._read_with, self._items = space, {}
         self._entries = {}
+        self.rows.wrapped.cache_clear()
         for entry in inbox.filtered(space, self._queue, self.filter_text):
             self._entries[entry.key] = entry
             if entry.key in self._unfolded:
@@ -244,7 +251,16 @@ class InboxScreen(MasterDetail):
         judged = {entry.key for entry in entries}
         self.rows.marks = {}
         self.rows.show([key for key in self.rows.cursor.keys if key not in judged])
-        self.app.write(work, note=note)
+        painted = asyncio.Event()
+
+        async def write() -> None:
+            """Wait for the next entry to be drawn, since the reload after a write would hold that up."""
+            with suppress(TimeoutError):
+                await asyncio.wait_for(painted.wait(), _PAINT_SECONDS)
+            self.app.write(work, note=note)
+
+        self.call_after_refresh(painted.set)
+        self.app.before_next_key(write())
 
     def _ask_for_answer(self) -> None:
         question = self._subject()
@@ -308,7 +324,7 @@ class InboxScreen(MasterDetail):
             actor, when = "several" if ", " in entry.actor else entry.actor, to_datetime(entry.at)
         else:
             item = self._item(entry.uids[0])
-            icon = _SECTIONS[entry.type][1] if entry.type in _SECTIONS else _write_icon(entry, item)
+            icon = _SECTIONS[entry.type][1] if entry.type in _SECTIONS else Cell("  " if entry.actor else "  · ")
             text, actor = item.title, entry.actor or item.actor
             when = to_datetime(entry.at) if entry.at else item.saved_at if isinstance(item, Note) else item.updated_at
         return [
@@ -317,9 +333,3 @@ class InboxScreen(MasterDetail):
             Cell(f" {shorten(actor, 12)}", "muted", needs=56),
             Cell(f" {age(when, self.app.space.now()):>3}", "muted"),
         ]
-
-
-def _write_icon(entry: Entry, item: Item) -> Cell:
-    """Return the icon of an ordinary write. A note of a batch is indented."""
-    icon = note_icon(item) if isinstance(item, Note) else Cell("  ")
-    return icon if entry.actor else icon._replace(text=f"  {icon.text}")
