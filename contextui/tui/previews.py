@@ -138,7 +138,7 @@ def cited_code(
                 f"  lines {place.first}-{place.last}" if place.symbol and lines and place.first != place.last else "",
                 "muted",
             ),
-            _key(None if index else keymap, "open_code", "opens"),
+            _key(keymap if whole and not index else None, "open_code", "opens"),
         )
         digits = len(str(max(lines, default=0)))
         for number, text in lines.items():

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -10,9 +12,10 @@ from contextui.actions import live, notes, threads
 from contextui.actions.live import AppState
 from contextui.actions.workspace import Workspace
 from contextui.clock import age, rough_duration, to_moment
+from contextui.errors import ContextuiError
 from contextui.model.items import Checkpoint, Item, Note, Thread
 from contextui.text import counted, shorten
-from contextui.tui.base_app import Unavailable
+from contextui.tui.base_app import Hints, Unavailable
 from contextui.tui.panes.base import Pane
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, note_icon, wrap_row
 from contextui.tui.widgets.rows import MARGINS, row_lines
@@ -26,8 +29,10 @@ _SORTS = {
 _TITLE_BESIDE_KEY = 24
 """How much of a title must be left for the note's key to be shown."""
 _WIDTH_FOR_WHOLE_NAMES, _MAX_AUTHOR_LENGTH, _MAX_SHORT_AUTHOR_LENGTH = 100, 16, 8
-_HEIGHT_FOR_TWO_LINES = 14
+_TALL, _TALL_BESIDE_PREVIEW = 14, 8
+"""The height from which long titles get a second line."""
 _MAX_TAGS = 3
+_CACHED_ROWS = 200
 
 
 class MemoryPane(Pane[Note]):
@@ -56,6 +61,7 @@ class MemoryPane(Pane[Note]):
         self._selected_checkpoint = selected_checkpoint
         self.sort = ""
         self._unreviewed: dict[str, bool] = {}
+        self._lines = lru_cache(_CACHED_ROWS)(self._wrap)  # Every cursor move lays out all the rows in view.
         self._width = self._kind_width = self._author_width = 0
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
@@ -68,6 +74,12 @@ class MemoryPane(Pane[Note]):
         field = self.sort.removeprefix("-")
         return f"by {field}, {_SORTS[field].split('/')[field != self.sort]}" if field else ""
 
+    def hints(self) -> Hints:
+        with suppress(ContextuiError):
+            if self.current().files:
+                return [*self.HINTS[:2], ("open_code", "code"), *self.HINTS[2:]]
+        return self.HINTS
+
     def recall(self, state: AppState) -> None:
         super().recall(state)
         self._kind_width = self._author_width = 0
@@ -76,13 +88,14 @@ class MemoryPane(Pane[Note]):
 
     def reload(self) -> None:
         self._unreviewed = {}
+        self._lines.cache_clear()
         super().reload()
 
     def fit(self, width: int, height: int) -> None:
         """Give long titles a second line in a tall pane."""
         cursor = self.cursor
         self._fit_columns(width, height)
-        if len(cursor.keys) * 2 <= height or height < _HEIGHT_FOR_TWO_LINES:
+        if len(cursor.keys) * 2 <= height or height < (_TALL_BESIDE_PREVIEW if self.shows_name else _TALL):
             super().fit(width, height)
         else:
             cursor.lay_out(height, lambda index: row_lines(index, self._lines(cursor.keys[index])))
@@ -151,7 +164,7 @@ class MemoryPane(Pane[Note]):
 
     def _fit_columns(self, width: int, height: int) -> None:
         """Widen the columns for the rows in view. They do not narrow again, so that scrolling does not shake them."""
-        before = self._kind_width, self._author_width
+        before = self._width, self._kind_width, self._author_width
         if width != self._width:
             self._width, self._kind_width, self._author_width = width, 0, 0
         top = max(self.cursor.top, self.cursor.index - height + 1)
@@ -159,10 +172,11 @@ class MemoryPane(Pane[Note]):
         for note in map(self.item, self.cursor.keys[top : top + height]):
             self._kind_width = max(self._kind_width, cell_len(note.kind) + 1)
             self._author_width = max(self._author_width, cell_len(self._author(note)))
-        if before != (self._kind_width, self._author_width):
+        if before != (self._width, self._kind_width, self._author_width):
+            self._lines.cache_clear()
             self.refresh()  # Only some of the lines may have been due for a repaint.
 
-    def _lines(self, uid: str) -> list[Row]:
+    def _wrap(self, uid: str) -> list[Row]:
         """Return a note's row as one line or two. The second also takes the room under the key and the author."""
         first, *rest = wrap_row(row := self.row(uid), self._width - MARGINS, 2)
         indent = Cell("", width=cell_len(row[0].text) + self._kind_width)
