@@ -18,6 +18,7 @@ from contextui.core import (
     constraints,
     deletion,
     drift_review,
+    lasting,
     loading,
     look_alikes,
     notes,
@@ -209,6 +210,8 @@ def caution(space: Workspace, entry: Entry) -> str:
         return "The old note is pinned."
     if any(markdown.dead_end(note.fields) not in ("", markdown.dead_end(newest.fields)) for note in older):
         return "The old note records a dead end. Check that the new one does not repeat it; merging keeps it."
+    if lasting.narrates(newest.body) and not all(lasting.narrates(note.body) for note in older):
+        return "The new note reads like a report of work, and the old one does not."
     people = People(space)
     if (
         newest.actor not in people

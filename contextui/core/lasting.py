@@ -148,6 +148,11 @@ def is_chatter(text: str) -> bool:
     return wording.narrates and wording.points < _DOUBTFUL and not _CHANGE.search(text)
 
 
+def narrates(text: str) -> bool:
+    """Return whether a text reports work and announces no change, whatever else it says."""
+    return _wording(text).narrates and not _CHANGE.search(text)
+
+
 def chatter_among(notes: Sequence[NoteRow]) -> set[str]:
     """Return the uids of the agents' notes that are safe to offer for deletion.
 
@@ -155,6 +160,15 @@ def chatter_among(notes: Sequence[NoteRow]) -> set[str]:
     must be plain narration, or begin with a stock phrase of the chatter around it.
     """
     timeline = sorted((appraise(note, False) for note in notes), key=lambda one: -one.note.touched_at)
+    # Chatter that is found by its stock phrases shows how far the run goes, so a second look finds more.
+    found = _chatter_in(timeline)
+    for one in timeline:
+        if one.note.uid in found:
+            one.wording = one.wording._replace(narrates=True)
+    return found | _chatter_in(timeline) if found else found
+
+
+def _chatter_in(timeline: list[Appraisal]) -> set[str]:
     _mark_runs_of_narration(timeline)
     bare = [one for one in timeline if _is_bare(one.note) and (one.is_amid_narration or one.note.kind != "progress")]
     found = {one.note.uid for one in bare if _is_plain_narration(one)}

@@ -35,6 +35,7 @@ _ALERTING = int(_PROTECTED | Effect.PINNED)
 _ENDING = int(Effect.REPLACED | Effect.DELETED)
 _ROUTINE, _CREATED, _ASKED = int(Effect.ROUTINE), int(Effect.CREATED), int(Effect.ASKED)
 _NEVER_BATCHED = _ALERTING | _ROUTINE | _ASKED | int(Effect.REPLACED)
+_HARMLESS = _ROUTINE | _CREATED | int(Effect.CHANGED)
 _DEEDS = {Effect.DELETED: "deleted", Effect.REPLACED: "replaced", Effect.REWROTE: "rewrote", Effect.CHANGED: "changed"}
 
 
@@ -121,7 +122,9 @@ def _waiting(space: Workspace) -> list[Waiting]:
     by_record: dict[str, Waiting] = {}
     for write in review_queries.waiting(space, space.reviewer):
         if earlier := by_record.pop(write.record, None):
-            write = write._replace(effects=write.effects | earlier.effects, is_chatter=False)
+            # Saving the same line again may change its kind, and it is still chatter.
+            effects = write.effects | earlier.effects
+            write = write._replace(effects=effects, is_chatter=write.is_chatter and not effects & ~_HARMLESS)
         by_record[write.record] = write
     # A note that agents wrote and then withdrew needs nobody's attention.
     return [
@@ -135,7 +138,7 @@ def _writes(space: Workspace) -> Iterator[Entry]:
     """Yield the questions and the unreviewed notes, with chatter and big batches gathered."""
     writes = _waiting(space)
     chatter = [write for write in writes if write.is_chatter]
-    if sum(write.effects == _CREATED for write in chatter) >= _MIN_CHATTER:
+    if sum(write.effects != _ROUTINE for write in chatter) >= _MIN_CHATTER:
         yield _group("chatter", "chatter", chatter)
         writes = [write for write in writes if not write.is_chatter]
     successors = {write.superseded_by for write in writes}
@@ -193,8 +196,6 @@ def _judge_chatter(space: Workspace) -> None:
     if not review_queries.has_unjudged(space):
         return
     up_to = review_queries.last_number(space.store)
-    rows = review_queries.notes_to_judge(space, _CHATTER_CONTEXT)
-    chatter = lasting.chatter_among([note for note, _ in rows])
-    found = [note.uid for note, verdict in rows if note.uid in chatter and not verdict]
+    found = lasting.chatter_among(review_queries.notes_to_judge(space, _CHATTER_CONTEXT))
     with suppress(StoreError), space.store.transaction(timeout=reviews.LOCK_SECONDS, durable=False):
         review_queries.set_chatter(space, found, up_to)

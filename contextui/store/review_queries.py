@@ -87,8 +87,8 @@ _WAITING = f"""(
     ) AS effects FROM review WHERE project = ?1 AND {IS_LISTED_REVIEW} AND {_IS_UNSEEN}
 ) CROSS JOIN record AS t1"""
 _RECENT_NOTES = f"""
-    SELECT {NOTE_ROW}, is_chatter FROM (
-        SELECT record AS note, is_chatter FROM review WHERE project = ?1 AND is_open
+    SELECT {NOTE_ROW} FROM (
+        SELECT record AS note FROM review WHERE project = ?1 AND is_open
         AND effects IN ({Effect.ROUTINE:d}, {Effect.CREATED:d}) AND n >= ?2 - ?3
     ) CROSS JOIN record ON uid = note WHERE deleted_at IS NULL"""
 
@@ -173,14 +173,11 @@ def first_open_write(store: Store, uid: str, reviewer: str) -> str | None:
     return operation
 
 
-def notes_to_judge(view: View, context: int) -> list[tuple[NoteRow, bool | None]]:
-    """Return the new notes that have not been judged as chatter or not, and those of the `context` writes before.
-
-    Each comes with its earlier verdict.
-    """
+def notes_to_judge(view: View, context: int) -> list[NoteRow]:
+    """Return the new notes that have not been judged as chatter or not, and those of the `context` writes before."""
     first = view.store.value("SELECT min(n) FROM review WHERE project = ? AND is_chatter IS NULL", [view.project])
     rows = view.store.run(_RECENT_NOTES, [view.project, first, context])
-    return [(NoteRow._make(row), verdict) for *row, verdict in rows]
+    return list(map(NoteRow._make, rows))
 
 
 def last_number(store: Store) -> int:
@@ -189,7 +186,8 @@ def last_number(store: Store) -> int:
 
 def set_chatter(view: View, uids: Collection[str], up_to: int) -> None:
     """Mark these new notes as chatter, and the project's other writes up to a row number as judged."""
-    view.store.run(f"UPDATE review SET is_chatter = 1 WHERE record IN {_EACH}", [json.dumps(list(uids))])
+    query = f"UPDATE review SET is_chatter = 1 WHERE record IN {_EACH} AND is_chatter IS NOT 1 AND n <= ?2"
+    view.store.run(query, [json.dumps(list(uids)), up_to])
     query = "UPDATE review SET is_chatter = 0 WHERE project = ? AND is_chatter IS NULL AND n <= ?"
     view.store.run(query, [view.project, up_to])
 

@@ -130,7 +130,7 @@ class Evidence:
         )
         if not is_note:
             yield paragraph(styles, (f"\n{item.title}", "bold"))
-        yield from previews.sections(styles, item)
+        yield from previews.sections(styles, item, without="Files")
         for comment in item.comments if isinstance(item, Commented) else ():
             heading = f"\n{comment.actor} · {ago(comment.created_at, now)}\n"
             yield paragraph(styles, (heading, "muted"), (comment.body, "plain"))

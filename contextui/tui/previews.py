@@ -109,11 +109,12 @@ def note_text(styles: RoleStyles, note: Note) -> Iterator[RenderableType]:
     yield from sections(styles, note)
 
 
-def sections(styles: RoleStyles, item: Item) -> Iterator[RenderableType]:
-    """Yield a record's texts, each under its heading."""
+def sections(styles: RoleStyles, item: Item, *, without: str = "") -> Iterator[RenderableType]:
+    """Yield a record's texts, each under its heading, apart from the one headed `without`."""
     for name, text in documents.sections(item):
-        yield from _section(styles, name)
-        yield _markdown(styles, text, whole=True)
+        if name != without:
+            yield from _section(styles, name)
+            yield _markdown(styles, text, whole=True)
 
 
 def cited_code(

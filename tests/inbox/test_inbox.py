@@ -155,6 +155,9 @@ def test_chatter_is_gathered_without_the_real_notes_among_it(memory, agent):
         if number % 10 == 5:
             real.append(agent.save(f"Service {'abcd'[number // 10]} must never be called twice.").id)
             memory.inbox()
+    agent.save(CHATTER[0].format(0), kind="fact")
+    agent.edit(chatter[1], key="handler")
+    real.append(chatter.pop(1))
     first, *others = memory.inbox("is:unreviewed")
     assert set(first.ids) == set(chatter) and {entry.item.id for entry in others} == set(real)
 
