@@ -8,6 +8,7 @@ made, the remaining work and remarks. Sections that the user does not write are 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import field, replace
+from itertools import chain, filterfalse, islice
 
 from contextui import markdown
 from contextui.clock import SECOND
@@ -18,6 +19,7 @@ from contextui.core import (
     filters,
     issue_trees,
     issues,
+    lasting,
     loading,
     references,
     scopes,
@@ -309,8 +311,12 @@ def _drafted_sections(notes: Iterable[StoredRecord]) -> Fields:
     ordered = sorted(StoredNote.among(notes), key=lambda note: (note.touched_at, note.uid), reverse=True)
     current = [note for note in ordered if not note.superseded_by and note.kind != "trace"]
 
-    def quotes(chosen: list[StoredNote], limit: int = _MAX_DRAFTED_LINES) -> list[Line]:
-        return [quote(note) for note in chosen[:limit]]
+    is_chatter = lasting.chatter_test(current)
+
+    def quotes(*choices: list[StoredNote], limit: int = _MAX_DRAFTED_LINES) -> list[Line]:
+        """Quote from the first list that has more than chatter, or else from the first that has anything."""
+        sifted = (list(islice(filterfalse(is_chatter, chosen), limit)) for chosen in choices)
+        return [quote(note) for note in next(filter(None, chain(sifted, choices)), [])[:limit]]
 
     def of_kind(*kinds: str) -> list[StoredNote]:
         return [note for note in current if note.kind in kinds]
@@ -318,7 +324,7 @@ def _drafted_sections(notes: Iterable[StoredRecord]) -> Fields:
     dead_ends = [note for note in current if markdown.dead_end(note.fields) and note.kind != "decision"]
     warnings = list({note.uid: note for note in dead_ends + of_kind("error", "reminder")}.values())
     return {
-        "drafted_summary": quotes(of_kind("progress") or current, 1),
+        "drafted_summary": quotes(of_kind("progress"), current, limit=1),
         "drafted_decisions": quotes(of_kind("decision")),
         "drafted_remarks": quotes(warnings),
     }

@@ -7,15 +7,16 @@ decides. The word lists are English; a note in another language is judged by its
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from contextui.clock import DAY
 from contextui.core import scopes
 from contextui.core.workspace import Workspace
+from contextui.model.records import StoredNote
 from contextui.model.vocabulary import NORMAL
 from contextui.store.briefing_queries import EligibleNotes, NoteRow
 
@@ -52,6 +53,8 @@ _MIN_NARRATED_REPEATS, _MIN_NUMBERED_REPEATS = 3, 50
 _CACHED_TEXTS = 5000
 _MAX_JUDGED = _CACHED_TEXTS
 """How many notes `chatter` judges. Their wordings stay cached while someone types a filter."""
+_PAGE, _MAX_PAGES = 200, 3
+"""`chatter_test` judges a note with the others on its page. Older notes are judged alone, which is quicker."""
 
 
 def _words(text: str) -> frozenset[str]:
@@ -243,6 +246,21 @@ def chatter(space: Workspace) -> set[str]:
     """Return the uids of the unpinned notes that only narrate work, among the project's newest `_MAX_JUDGED`."""
     eligible = EligibleNotes(space, scopes.lookup_order(space), scopes.hidden_rows(space), None)
     return chatter_among(eligible.newest(_MAX_JUDGED)).difference(eligible.pinned(_MAX_JUDGED))
+
+
+def chatter_test(newest_first: Sequence[StoredNote]) -> Callable[[StoredNote], bool]:
+    """Return a test of whether one of these notes is chatter. It judges only as many notes as its answers need."""
+    pages = {note.uid: index // _PAGE for index, note in enumerate(newest_first[: _PAGE * _MAX_PAGES])}
+
+    @cache
+    def chatter_on(page: int) -> set[str]:
+        return chatter_among([NoteRow.of(note) for note in newest_first[page * _PAGE : (page + 1) * _PAGE]])
+
+    def test(note: StoredNote) -> bool:
+        found = chatter_on(pages[note.uid]) if note.uid in pages else chatter_among([NoteRow.of(note)])
+        return note.uid in found and not note.pinned
+
+    return test
 
 
 def count_solid(appraisals: Sequence[Appraisal]) -> int:

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 from peewee import SQL, fn
 
+from contextui.markdown import dead_end
+from contextui.model.records import StoredNote
 from contextui.store import checkpoint_queries, conditions, fts
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
@@ -20,8 +22,9 @@ _CURRENT_NOTE = "record = 'note' AND deleted_at IS NULL AND superseded_by IS NUL
 _CHANGED_SINCE = """
     SELECT record FROM change JOIN operation ON operation.uid = change.operation
     WHERE operation.clock >= ? AND +project = ? GROUP BY record ORDER BY max(change.n) DESC"""
-NOTE_ROW = """uid, kind, priority, actor, branch, touched_at, substr(body, 1, 400), key IS NOT NULL,
-    extra ->> 'rationale' IS NOT NULL, dead_end IS NOT NULL,
+_OPENING_LENGTH = 400
+NOTE_ROW = f"""uid, kind, priority, actor, branch, touched_at, substr(body, 1, {_OPENING_LENGTH}),
+    key IS NOT NULL, extra ->> 'rationale' IS NOT NULL, dead_end IS NOT NULL,
     EXISTS (SELECT 1 FROM link WHERE source = uid AND link.kind = 'cites')"""
 _SUBSTANTIAL_LENGTH = 160
 _FINISHED_WORK = """
@@ -54,6 +57,14 @@ class NoteRow(NamedTuple):
     has_reason: bool
     has_dead_end: bool
     cites_files: bool
+
+    @classmethod
+    def of(cls, note: StoredNote) -> "NoteRow":
+        """Return what `NOTE_ROW` selects, for a note that is loaded already."""
+        origin = (note.uid, note.kind, note.priority, note.actor, note.branch, note.touched_at)
+        cites = any(name.startswith("cites:") for name in note.fields)
+        signs = (bool(note.key), bool(note.rationale), bool(dead_end(note.fields)), cites)
+        return cls(*origin, note.body[:_OPENING_LENGTH], *signs)
 
 
 class AnswerRow(NamedTuple):

@@ -152,3 +152,13 @@ def test_remaining_items_become_issues_once_and_are_marked_when_finished(memory)
     assert checkpoints.issues_from_remaining(memory.space, "it") == []
     memory.close_issue("Ship")
     assert [item.outcome for item in memory.resume().remaining] == ["open", "done"]
+
+
+def test_drafts_leave_out_chatter_unless_there_is_nothing_else(memory):
+    memory.save("Tests are green", kind="decision")
+    assert "Tests are green" in memory.create_checkpoint("only chatter").decisions
+    memory.save("Sessions live in Redis", kind="decision")
+    memory.save("Ran the tests again.")
+    checkpoint = memory.create_checkpoint("with a decision")
+    assert checkpoint.summary == "Sessions live in Redis"
+    assert "Redis" in checkpoint.decisions and "green" not in checkpoint.decisions
