@@ -268,6 +268,7 @@ class _Batch:
             status=tree.status or "cancelled",
             done=tree.done,
             total=tree.total,
+            task_counts=tree.count_tasks(),
             next=upcoming,
         )
 

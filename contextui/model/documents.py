@@ -48,7 +48,8 @@ def _facts_by_type(item: Item) -> list[object]:
                 item.claimed_by and f"claimed by {item.claimed_by}",
             ]
         case Plan():
-            return ["plan", item.status, f"{item.done}/{item.total} done"]
+            done, total = item.task_counts
+            return ["plan", item.status, f"{done}/{total} {'done' if total == item.total else 'tasks done'}"]
         case Checkpoint():
             took = item.duration_seconds and f"{rough_duration(item.duration_seconds * SECOND)} of work"
             return [item.status, counted(item.note_count, "note"), took]

@@ -169,6 +169,8 @@ class Plan(Commented):
     done: int
     total: int
     next: Issue | None
+    task_counts: tuple[int, int] = field(metadata=INTERNAL)
+    """How many tasks at any depth are done, and how many there are. `done` and `total` count only the top level."""
 
 
 @dataclass(frozen=True)
