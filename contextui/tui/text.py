@@ -83,13 +83,16 @@ def _measured(row: Row, width: int) -> list[tuple[Cell, str, int]]:
 
 
 def wrap_row(row: Row, width: int, max_lines: int) -> list[Row]:
-    """Return a row as up to `max_lines` rows, with the text of its `REST` cell continued in the same column."""
+    """Return a row as up to `max_lines` rows, with the text of its `REST` cell continued in the same column.
+
+    Rather than be cut, the last line runs on under the columns to its right.
+    """
     indent = 0
     for cell, _, taken in _measured(row, width):
         if cell.width == REST and taken >= _MIN_WRAP_WIDTH:
             first, *others = _wrap(visible_line(cell.text[: 4 * taken * max_lines]), taken, max_lines)
             start = [one._replace(text=first) if one is cell else one for one in row]
-            return [start, *([Cell(" " * indent), Cell(text, cell.role, taken)] for text in others)]
+            return [start, *([Cell(" " * indent), Cell(text, cell.role, REST)] for text in others)]
         indent += taken
     return [row]
 

@@ -114,9 +114,9 @@ async def test_the_board_is_entered_on_a_card(memory):
 async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
     async with running(demo, SMALLEST) as ui:
         await ui.press("5")
-        assert "+2 ›" in ui.screen_text and "Closed" not in ui.screen_text
+        assert "+2 ›" in ui.screen_text and "Closed 7" in ui.main.board.border_subtitle
         await ui.press("l", "l", "l")
-        assert "‹ +2" in ui.screen_text and "Closed 7" in ui.screen_text
+        assert "‹ +2" in ui.screen_text and "✓ Closed 7" in ui.screen_text
         await ui.pilot.resize_terminal(140, 40)
         await ui.settle()
         assert "Open 9" in ui.screen_text and "webhook-retry" in ui.screen_text
@@ -125,7 +125,7 @@ async def test_a_narrow_board_signals_the_columns_out_of_view(demo):
 async def test_closed_cards_give_way_until_they_are_asked_for(tracker):
     async with running(tracker, (140, 40)) as ui:
         await ui.press("5", "z")
-        assert "Closed 1 ›" in ui.screen_text and "Normalise" not in ui.screen_text
+        assert "Closed 1" in ui.main.board.border_subtitle and "Normalise" not in ui.screen_text
         await ui.press(".")
         assert "Normalise" in ui.screen_text
 
@@ -184,3 +184,11 @@ def test_picture(snap_compare, monkeypatch, tracker, look, view, keys):
         await ui.type(f"z5{keys}")
 
     assert snap_compare(create_app(tracker.space, theme), terminal_size=size, run_before=press_keys)
+
+
+async def test_a_plans_preview_counts_the_same_tasks_as_its_bar(memory):
+    plan = memory.create_plan("Release", "- Build\n  - [x] Linux\n  - macOS\n  - Windows\n- Announce")
+    async with running(memory) as ui:
+        await ui.press("1")
+        assert "▱ 1/4" in ui.screen_text and "1/4 tasks done" in ui.screen_text
+    assert (plan.done, plan.total) == (0, 2)

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from contextui.actions.search import Hit, Results, search
 from contextui.clock import age
 from contextui.errors import StoreError
-from contextui.model import filters
+from contextui.model import documents, filters
 from contextui.model.items import Item
 from contextui.text import fold, shorten
 from contextui.tui.base_app import BaseApp, View
@@ -28,8 +28,10 @@ _FILTERS = (
 )
 _GRAMMAR = [Option([Cell(line, "muted")], None) for line in _FILTERS]
 _MAX_HITS = 30
-_MAX_PROJECT_NAME = 16
-_WIDTH_FOR_AUTHORS, _WIDTH_FOR_IDS = 64, 110
+_MAX_PROJECT_NAME, _MAX_AUTHOR_NAME = 16, 12
+_WIDTH_FOR_AUTHORS, _WIDTH_FOR_IDS = 90, 110
+_OPENING_LENGTH = 240
+"""About this much of a record's text is in view in its preview."""
 Chosen = Callable[[Item], object]
 """A callback that is given the record that the user picks."""
 
@@ -160,9 +162,16 @@ def _hit_row(hit: Hit, now: int) -> Row:
         Cell(" weak" if hit.weak else "", "warning"),
         Cell(f" in {shorten(hit.project, _MAX_PROJECT_NAME)}" if hit.project else "", "accent"),
         id._replace(needs=_WIDTH_FOR_IDS),
-        Cell(f" {hit.item.actor}", "secondary", 12, needs=_WIDTH_FOR_AUTHORS),
+        Cell(f" {shorten(hit.item.actor, _MAX_AUTHOR_NAME)}", "secondary", needs=_WIDTH_FOR_AUTHORS),
         Cell(f"{age(hit.item.updated_at, now):>5}", "muted"),
     ]
+
+
+def _adds_to_preview(hit: Hit) -> bool:
+    """Return whether a hit's passage says something that the start of its record does not."""
+    text = " ".join([hit.item.title, *(text for _, text in documents.sections(hit.item))])
+    opening = " ".join(text[: 2 * _OPENING_LENGTH].split())[: len(hit.item.title) + _OPENING_LENGTH]
+    return hit.item.title not in hit.passage and " ".join(hit.passage.strip("…").split()) not in opening
 
 
 def _hit_preview(app: BaseApp, hit: Hit) -> Iterator[RenderableType]:
@@ -173,7 +182,7 @@ def _hit_preview(app: BaseApp, hit: Hit) -> Iterator[RenderableType]:
     doubts += [f"It may be outdated by {hit.outdated_by}, which is newer."] if hit.outdated_by else []
     remarks = [item.id, *([f"in {hit.project}"] if hit.project else [])]
     remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
-    remarks += [hit.passage] if hit.passage and item.title not in hit.passage else []
+    remarks += [hit.passage] if _adds_to_preview(hit) else []
     yield from previews.warnings(styles, doubts)
     yield paragraph(styles, (" · ".join(remarks), "muted"))
     yield from previews.record(

@@ -239,13 +239,16 @@ async def _show_draft(form: Form[Checkpoint], marked: Sequence[str], filter: str
     with form.app.showing_errors():
         count, draft = await in_thread(form.app.space.fresh(), work)
         remaining = "\n".join(f"- {text}" for text, _ in draft.remaining)
-        for name, text in {"summary": visible_line(draft.summary), "remaining": visible(remaining)}.items():
-            if text and isinstance(field := form.inputs[name], LineInput | TextInput):
-                field.placeholder = text if name == "summary" else Content(f"Remaining work, if you type none:\n{text}")
+        if not form.is_attached:
+            return
+        if draft.summary and isinstance(field := form.inputs["summary"], LineInput):
+            field.show_long_hint(visible_line(draft.summary))
+        if remaining and isinstance(field := form.inputs["remaining"], TextInput):
+            field.placeholder = Content(f"Remaining work, if you type none:\n{visible(remaining)}")
         texts = (draft.summary, draft.decisions, remaining, draft.remarks)
         blocks = [f"### {name}\n\n{text}" for name, text in zip(_DRAFTED_SECTIONS, texts, strict=True) if text]
         document = previews.Document("\n\n".join(blocks) or "There is nothing to draft from.")
-        if form.preview and form.is_attached:
+        if form.preview:
             form.preview.show(None, lambda: f"Drafted from {counted(count, 'note')}", lambda: [document])
 
 

@@ -47,6 +47,7 @@ class Pane(MarkableList, Generic[T]):
     HOLDS: ClassVar[tuple[str, ...]]
     """The types of record that it lists."""
     item_type: type[T]
+    wraps_at_cursor = False  # The preview has the whole title.
 
     def __init__(self) -> None:
         super().__init__(id=self.NAME, empty=self.EMPTY)
@@ -219,10 +220,14 @@ class Pane(MarkableList, Generic[T]):
         self._summary = [f"{shown:,}" if shown and not self.filter else "", self.subtitle()]
         self.update_border()
 
+    def border_facts(self) -> list[str]:
+        """Return what the bottom border says, apart from the count of marks."""
+        return list(self._summary)
+
     def update_border(self) -> None:
         heading = "  ".join(filter(None, (self.heading if self.shows_name else "", self._matched)))
         marked = f"● {len(self.marks):,} marked" if self.marks else ""
-        subtitle = " · ".join(filter(None, (marked, *self._summary)))
+        subtitle = " · ".join(filter(None, (marked, *self.border_facts())))
         if self.is_collapsed:
             heading, subtitle = f"─ {heading}  {subtitle or ('none' if self.is_empty else '')} ", ""
         if (heading, subtitle) != (self._title, self._subtitle):  # Setting a title repaints the pane.

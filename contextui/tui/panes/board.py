@@ -21,7 +21,8 @@ _TABLE = "table"
 _ONLY_WHEN_OCCUPIED = ("backlog", "deferred")
 _MIN_COLUMN_WIDTH = 26
 _FOLDED_BELOW = {"closed": 44, "deferred": 36, "backlog": 36}
-"""The columns that shrink to their headings if the columns of cards would be narrower than this on average."""
+"""The columns that fold into the border if the columns of cards would be narrower than this on average."""
+_EMPTY_FOLDED_BELOW = 44
 _AROUND_LABEL = 7
 """The width that a heading needs for its icon, or for the count of the columns out of view."""
 _MIN_HEIGHT_FOR_CARDS = 9
@@ -76,6 +77,8 @@ class BoardPane(WorkPane):
         self.cursor = self.columns[self.status]
         self._first_in_view = 0
         self._in_view: dict[str, int] = {}
+        self._out_of_view = ""
+        """The names and counts of the other columns, for the border."""
         self._unfolded: list[str] = []
         """The columns in view that show cards."""
         self._cards: dict[str, Card] = {}
@@ -121,6 +124,9 @@ class BoardPane(WorkPane):
     def subtitle(self) -> str:
         order = f"by {self.sort.removeprefix('-')} {'↓' if self.sort.startswith('-') else '↑'}" if self.sort else ""
         return " · ".join(filter(None, (order, "all" if self._shows_all else "")))
+
+    def border_facts(self) -> list[str]:
+        return ["" if self.is_empty or self.is_collapsed else self._out_of_view, *super().border_facts()]
 
     def empty_lines(self) -> str:
         if self.is_table and not (self.filter or self._shows_all) and any(self._find_cards("").values()):
@@ -182,13 +188,15 @@ class BoardPane(WorkPane):
         return card_line(issue, self.app.space.now())
 
     def fit(self, width: int, height: int) -> None:
-        height = max(height - 1, 0)
+        height, self.wraps_at_cursor = max(height - 1, 0), self.is_table and self.active
         for column in self.columns.values():  # Load no more cards than can be in view.
             column.height = min(column.height, height + 1)
         if self.is_table:
             self._fit_table(width, height)
+            self._name_in_border([])
             return
         self._share_width(width)
+        self._name_in_border([status for status in self.statuses if status not in self._in_view])
         for status in self._unfolded:
             column, share = self.columns[status], self._in_view[status]
             if height < _MIN_HEIGHT_FOR_CARDS:
@@ -209,7 +217,9 @@ class BoardPane(WorkPane):
     def point_at(self, x: int, y: int) -> None:
         for status, width in self._in_view.items():
             if 0 <= x < width:
-                self._choose(status)
+                before, after = ([], []) if y or self.is_table else self._beyond(status)
+                marks = before[-1:] if x < _AROUND_LABEL else after[:1] if x >= width - _AROUND_LABEL else []
+                self._choose(marks[0] if marks else status)
             x -= width
         if y and self.status in self._unfolded:
             super().point_at(x, y - 1)
@@ -319,10 +329,11 @@ class BoardPane(WorkPane):
 
     def _share_width(self, room: int) -> None:
         """Choose the columns in view and their widths. One that shows no cards is only as wide as its heading."""
-        statuses = self.statuses
-        least = {status: len(self._label(status)) + _AROUND_LABEL for status in statuses}
-        with_cards = self._columns_with_cards(least, room)
-        least |= dict.fromkeys(with_cards, _MIN_COLUMN_WIDTH)
+        statuses = self._unfolded_statuses(room)
+        with_cards = [status for status in statuses if self.columns[status].keys]
+        least = {
+            status: _MIN_COLUMN_WIDTH if status in with_cards else self._empty_width(status) for status in statuses
+        }
         first = self._first_in_view = self._first_column(statuses, least, room)
         widths: dict[str, int] = {}
         for status in statuses[first:]:
@@ -336,14 +347,31 @@ class BoardPane(WorkPane):
             widths[status] += int(spare * weight / total)
         widths[max(weights, key=weights.__getitem__)] += room - sum(widths.values())
 
-    def _columns_with_cards(self, heading_widths: dict[str, int], room: int) -> list[str]:
-        """Return the columns to show cards in. Work that is not at hand gives way, unless the user has asked for it."""
-        shown = [status for status in heading_widths if self.columns[status].keys]
-        for status, wanted in {} if self._shows_all or self.filter else _FOLDED_BELOW.items():
-            left = room - sum(width for other, width in heading_widths.items() if other not in shown)
-            if status in shown and status != self.status and len(shown) > 1 and left < wanted * len(shown):
+    def _unfolded_statuses(self, room: int) -> list[str]:
+        """Return the columns to show. Empty ones give way, as does work that is not at hand unless it is asked for."""
+        shown = self.statuses
+        empty = [status for status in shown if not self.columns[status].keys]
+        folding = {} if self._shows_all or self.filter else _FOLDED_BELOW
+        for status, wanted in (folding | dict.fromkeys(empty, _EMPTY_FOLDED_BELOW)).items():
+            left = room - sum(self._empty_width(other) for other in shown if other in empty)
+            with_cards = [other for other in shown if other not in empty]
+            if status in shown and status != self.status and with_cards != [status] and left < wanted * len(with_cards):
                 shown.remove(status)
         return shown
+
+    def _empty_width(self, status: str) -> int:
+        return len(self._label(status)) + _AROUND_LABEL
+
+    def _name_in_border(self, statuses: list[str]) -> None:
+        if (names := f"also {', '.join(map(self._label, statuses))}" if statuses else "") != self._out_of_view:
+            self._out_of_view = names
+            self.call_later(self.update_border)  # This runs during a paint, which would not show the change.
+
+    def _beyond(self, status: str) -> tuple[list[str], list[str]]:
+        """Return the columns out of view to the left and to the right, if this column is at that edge."""
+        statuses, in_view = self.statuses, list(self._in_view)
+        here = statuses.index(status)
+        return statuses[:here] if status == in_view[0] else [], statuses[here + 1 :] if status == in_view[-1] else []
 
     def _weight(self, status: str) -> float:
         """Return a column's claim on the spare width. The square root keeps a long column from taking it all."""
@@ -368,16 +396,13 @@ class BoardPane(WorkPane):
     def _heading(self, status: str, width: int) -> Strip:
         if status == _TABLE:
             return render_row([Cell(" "), *self._table.heading(self.sort), Cell(" ")], width, self.app.role_styles)
-        statuses, in_view = self.statuses, list(self._in_view)
-        before = statuses.index(status) if status == in_view[0] else 0
-        after = len(statuses) - statuses.index(status) - 1 if status == in_view[-1] else 0
+        before, after = map(len, self._beyond(status))
         name, _, count = self._label(status).rpartition(" ")
-        is_folded = self.columns[status].keys and status not in self._unfolded
         cells = [
             Cell(f"‹ +{before} " if before else " ", "accent"),
             Cell("") if (before or after) and width < _MIN_COLUMN_WIDTH else status_icon(status),
             Cell(name, "bold match primary" if status == self.status and self.active else "bold"),
-            Cell(f" {count}{' ›' if is_folded and not (before or after) else ''}", "muted", REST),
+            Cell(f" {count}", "muted", REST),
             Cell(f" +{after} › " if after else "", "accent"),
         ]
         return render_row(cells, width, self.app.role_styles)

@@ -14,10 +14,11 @@ from contextui.actions.history import Operation, RecordChange
 from contextui.clock import age, local_time, parse_moment, to_moment
 from contextui.model import filters
 from contextui.model.items import Item
-from contextui.text import counted, fold
+from contextui.text import counted, fold, shorten
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
+from contextui.tui.screens.base import NARROW
 from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph, record_row, wrap_row
 from contextui.tui.widgets.rows import MARGINS, MarkableList, row_lines
@@ -26,6 +27,7 @@ _PAGE = 100
 _BATCH = 40
 """How many operations are loaded at once. A filter loads one batch and then lets keys through."""
 _MAX_ROW_LINES = 4
+_ACTOR_WIDTH = 12
 _MAX_WHOLE_RECORDS = 20
 """In an operation on more records, those that it added or removed are shown by their titles alone."""
 _STACKED_BELOW = 150
@@ -53,6 +55,8 @@ class _Searched(NamedTuple):
 
 class _OperationList(MarkableList):
     """A list whose rows wrap rather than cut a record's name. It remembers which rows have been in view."""
+
+    wraps_at_cursor = False  # Every row wraps.
 
     def __init__(self, draw: Callable[[str], Row]) -> None:
         super().__init__(draw)
@@ -242,10 +246,10 @@ class ActivityScreen(MasterDetail):
         return records.load_all(self.app.space, Item, self._subjects(uid)[:_PAGE])
 
     def _row(self, uid: str) -> Row:
-        operation = self._operation(uid)
+        operation, is_roomy = self._operation(uid), self.app.size.width >= NARROW
         return [
             Cell("● " if operation.new else "  ", "accent"),
-            Cell(operation.actor, "secondary", 12),
+            Cell(shorten(operation.actor, _ACTOR_WIDTH), "secondary", _ACTOR_WIDTH if is_roomy else None),
             Cell(" "),
             Cell(operation.summary, "muted" if operation.undone else "plain", REST),
             Cell(" undone" if operation.undone else "", "warning"),

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.text import Text
-from textual.strip import Strip
 
 from contextui.actions import why
 from contextui.actions.why import Entry, Graph, Step, Why
@@ -20,8 +19,8 @@ from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.dialogs.picker import Option, Picker, option
 from contextui.tui.screens.master_detail import MasterDetail
-from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, paragraph, render_row
-from contextui.tui.widgets.rows import RowList
+from contextui.tui.text import KIND_ROLES, REST, Cell, Row, is_inactive, paragraph
+from contextui.tui.widgets.rows import RowLine, RowList
 
 _CENTRE = "centre"
 _MAX_DEPTH = 6  # Deeper rows are not indented further.
@@ -51,39 +50,33 @@ class Node(NamedTuple):
 
 
 class GraphView(RowList):
-    """The graph's rows. If there is room, they are centred and spaced out, with connecting lines between them."""
+    """The graph's rows. If there is room, they are spaced out, with connecting lines between them."""
 
     def __init__(self, draw: Callable[[str], Row], branch: Callable[[str], str]) -> None:
         super().__init__(draw, empty="This note is gone. {back} goes back.")
         self._branch = branch
 
-    def go(self, index: int) -> None:
-        super().go(index)
-        self.refresh()
-
     def fit(self, width: int, height: int) -> None:
-        self.cursor.resize(height)  # The lines between the rows are for the arrows.
+        """Spend spare lines on whole titles first, and then on space between the rows."""
+        cursor = self.cursor
+        super().fit(width, height)
+        if cursor.lines.count(None) >= len(cursor.keys) - 1:
+            self.fit_cursor(cursor, width, height, lambda index: self._rails(index - 1) if index else None)
+        cursor.lines = [line and self._joined(line) for line in cursor.lines]
 
-    def point_at(self, x: int, y: int) -> None:
-        margin = self._margin()
-        super().point_at(x, y if margin is None else (y - margin) // 2)
+    def _joined(self, line: RowLine) -> RowLine:
+        """Continue the connecting lines beside a title that has wrapped."""
+        if line.number <= 0 or not line.cells:
+            return line
+        (indent, *text), (margin, rails) = line.cells, self._rails(line.row)
+        return line._replace(cells=[margin, rails._replace(width=len(indent.text) - _LABEL_WIDTH), *text])
 
-    def draw_row(self, y: int, width: int, height: int) -> Strip:
-        if (margin := self._margin()) is None:
-            return super().draw_row(y, width, height)
-        keys, (index, is_between) = self.cursor.keys, divmod(y - margin, 2)
-        if not 0 <= index < len(keys) - is_between:
-            return Strip.blank(width)
-        if not is_between:
-            return self.draw_line(self.cursor, index, width)
-        pairs = zip_longest(self._branch(keys[index]), self._branch(keys[index + 1]), fillvalue=" ")
+    def _rails(self, index: int) -> Row:
+        """Return the lines that connect the row at this index with the next."""
+        branches = [*map(self._branch, self.cursor.keys[index : index + 2]), ""]
+        pairs = zip_longest(branches[0], branches[1], fillvalue=" ")
         rails = "".join("│" if upper in "╭├│" or lower in "╰├│" else " " for upper, lower in pairs)
-        return render_row([Cell("", width=1 + _LABEL_WIDTH), Cell(rails, "muted")], width, self.app.role_styles)
-
-    def _margin(self) -> int | None:
-        """Return the number of blank lines above the spaced-out rows, or None if they do not fit."""
-        spare = self.cursor.height - (2 * len(self.cursor.keys) - 1)
-        return spare // 2 if self.cursor.keys and spare >= 0 else None
+        return [Cell("", width=_LABEL_WIDTH), Cell(rails.rstrip(), "muted")]
 
 
 class GraphScreen(MasterDetail):

@@ -17,13 +17,13 @@ from contextui.actions.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.model import documents, filters
 from contextui.model.items import Checkpoint, Item
-from contextui.text import counted
+from contextui.text import counted, shorten
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.dialogs.form import Form, FormValues
 from contextui.tui.dialogs.picker import confirm
 from contextui.tui.dialogs.record_forms import REMAINING
-from contextui.tui.screens.base import Page
+from contextui.tui.screens.base import NARROW, Page
 from contextui.tui.screens.inbox import InboxScreen
 from contextui.tui.screens.master_detail import Checklist, TextScreen
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, checkbox, paragraph, title
@@ -45,6 +45,7 @@ _SPLIT_HINTS = [
 ]
 _MAX_NOTES_OF_EACH_PART, _MAX_NOTES_OF_ONE_PART = 5, 200
 _RESTORE_OPTIONS = {"exact": "delete newer notes", "force": "other branches' too"}
+_MAX_TAGS_LENGTH = 19
 _SUMMARY = Field("summary", hint="what was done; drafted if empty")
 
 
@@ -61,7 +62,7 @@ class _Draft:
 class SplitScreen(Page):
     """Splits a checkpoint: its notes are on one side, and on the other the parts, with what each will hold."""
 
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (76, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
     DESCRIPTIONS = {
         "open": "Split",
         "new": "Move to a new part",
@@ -241,10 +242,10 @@ class SplitScreen(Page):
         guess = self._guesses.get(uid)
         tags = f" #{guess}?" if guess else "".join(f" #{tag}" for tag in note.tags)
         return [
-            Cell(f" {numbers or '·'}", "bold accent" if numbers else "muted", 7),
+            Cell(f" {numbers or '·':<2} ", "bold accent" if numbers else "muted"),
             Cell(note.kind, KIND_ROLES.get(note.kind, "muted"), 9),
             Cell(note.title, "plain", REST),
-            Cell(tags, "muted" if guess else "accent", 19, needs=80),
+            Cell(" " + shorten(tags, _MAX_TAGS_LENGTH), "muted" if guess else "accent", needs=80),
         ]
 
     def _part_row(self, key: str) -> Row:

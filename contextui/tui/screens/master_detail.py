@@ -22,6 +22,9 @@ from contextui.tui.widgets.text_view import Source, TextView
 
 _ACTIONS_WITHOUT_ROW = ("undo", "redo", "why")
 _FILTER_HINT = "words by:name since:2d -not"
+_BORDERS = 2
+_LIST_SHARE, _DETAIL_SHARE = 0.42, 0.3
+"""The shares of the height that a list and the details under it keep, however much the other could use."""
 
 
 class MasterDetail(Page):
@@ -40,6 +43,7 @@ class MasterDetail(Page):
         self._keys = KeyBar()
         self.filter_text = self._counts_shown = ""
         self.actions: RecordActions | None = None
+        self._tallest_detail = 0
         self._filtering = SimpleNamespace(do_filter=self._ask_filter)
         rows.border_title = title(heading)
 
@@ -112,9 +116,24 @@ class MasterDetail(Page):
         self.set_class(self.shows_nothing(), "-empty")
         if self.shows_nothing():
             self._enter(self.rows)
+            self.rows.styles.height = None
         with self.app.showing_errors():
             self._update_hints()
         self._update_counts()
+
+    def on_text_view_drawn(self) -> None:
+        """Give a list above its details the lines that it needs, as far as the details can spare them.
+
+        The tallest details so far count, so that the border does not go up and down as the cursor moves.
+        """
+        if not self.has_class("-narrow") or self.shows_nothing():
+            self.rows.styles.height = None
+            return
+        total = self.query_one(".sides").size.height
+        self._tallest_detail = max(self._tallest_detail, self.detail.virtual_size.height + _BORDERS)
+        most = max(round(total * _LIST_SHARE), total - max(self._tallest_detail, round(total * _DETAIL_SHARE)))
+        with self.app.showing_errors():
+            self.rows.styles.height = max(self.rows.needed_height(most - _BORDERS), 1) + _BORDERS
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         self._enter(self.rows)

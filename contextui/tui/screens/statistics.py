@@ -10,7 +10,7 @@ from textual.strip import Strip
 from contextui import charts
 from contextui.actions import records, status
 from contextui.actions.status import Statistics, Valuable
-from contextui.text import counted
+from contextui.text import counted, shorten
 from contextui.tui.base_app import Unavailable
 from contextui.tui.screens.base import Page
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, render_row, title
@@ -18,6 +18,7 @@ from contextui.tui.widgets.bars import Canvas, KeyBar, Line, Notice
 from contextui.tui.widgets.rows import RowList
 
 _MAX_NOTES = 30
+_MAX_REASONS_LENGTH, _WIDTH_FOR_ALL_REASONS = 54, 128
 _TIER_ROLES = {"active": "success", "recent": "primary", "archived": "secondary", "dormant": "muted"}
 _TIER_SPANS = {"active": "< 1h", "recent": "< 1d", "archived": "< 30d", "dormant": "older"}
 
@@ -101,15 +102,14 @@ class StatisticsScreen(Page):
     def _row(self, key: str) -> Row:
         note = self._notes[key]
         filled = round(note.value / 10)
+        reasons = note.value_reasons if self.size.width >= _WIDTH_FOR_ALL_REASONS else note.value_reasons[:1]
         return [
             Cell(f"{note.value:>3} ", "bold"),
             Cell("▰" * filled, "success", needs=100),
             Cell("▱" * (10 - filled) + " ", "faint", needs=100),
             Cell(note.kind, KIND_ROLES.get(note.kind, "muted"), 9),
             Cell(note.title, "plain", REST),
-            Cell(f"  {', '.join(note.value_reasons)}", "muted", 56, needs=125)
-            if self.size.width >= 128
-            else Cell(f"  {note.value_reasons[0]}", "muted", 23, needs=70),
+            Cell(f"  {shorten(', '.join(reasons), _MAX_REASONS_LENGTH)}", "muted", needs=70),
         ]
 
     def _kinds(self, width: int, height: int) -> list[Row]:

@@ -5,13 +5,19 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from rich.segment import Segment
+from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.strip import Strip
+from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from contextui.text import fold, visible
 from contextui.tui.text import Cell, Row
 from contextui.tui.widgets.bars import Line
+
+_MAX_HINT_LINES = 3
 
 
 class Field(NamedTuple):
@@ -40,6 +46,21 @@ class LineInput(Input):
     def __init__(self, value: str = "", hint: str = "") -> None:
         super().__init__(value, placeholder=hint, compact=True, select_on_focus=False)
         self.cursor_blink = False
+
+    def show_long_hint(self, hint: str) -> None:
+        """Set the hint, and make the field's row tall enough for it to wrap."""
+        self.placeholder = hint
+        for widget in (self, self.query_ancestor(Widget)):
+            widget.styles.height = min(len(self._hint_lines()), _MAX_HINT_LINES)
+
+    def render_line(self, y: int) -> Strip:
+        if not y or self.value or y >= len(lines := self._hint_lines()):
+            return super().render_line(y)
+        return Strip([Segment(lines[y].plain, self.rich_style + self.get_component_rich_style("input--placeholder"))])
+
+    def _hint_lines(self) -> list[Text]:
+        """Wrap the hint at the width at which Textual ends its first line."""
+        return list(Text(self.placeholder).wrap(self.app.console, self.scrollable_content_region.width + 1))
 
     async def on_key(self, event: events.Key) -> None:
         await _run_own_binding(self, event)

@@ -128,6 +128,9 @@ class RowList(Canvas):
     If there are fewer rows than lines, long titles wrap into the spare lines.
     """
 
+    wraps_at_cursor = True
+    """Whether the title at the cursor wraps even if there are no spare lines."""
+
     class Moved(Message):
         """Posted when the cursor or the marks have changed."""
 
@@ -169,11 +172,11 @@ class RowList(Canvas):
         self.post_message(self.Moved())
 
     def go(self, index: int) -> None:
-        """Move the cursor, repainting only two rows unless the list scrolls."""
+        """Move the cursor, repainting only two rows unless others may move."""
         cursor = self.cursor
         top, before = cursor.top, cursor.index
         cursor.move_to(index)
-        if cursor.top == top:
+        if cursor.top == top and not self.wraps_at_cursor:
             self.refresh(*self._regions_of(before, cursor.index))
         else:
             self.refresh()
@@ -200,6 +203,17 @@ class RowList(Canvas):
     def fit(self, width: int, height: int) -> None:
         self.fit_cursor(self.cursor, width, height)
 
+    def needed_height(self, most: int) -> int:
+        """Return how many lines it takes to show every row whole, but no more than `most`."""
+        cursor, (width, height) = self.cursor, self.size
+        if not 0 < len(cursor.keys) < most:
+            return most if cursor.keys else min(len(self.empty_lines().splitlines()), most)
+        top = cursor.top
+        self.fit(width, most)
+        needed, cursor.top = most - cursor.lines.count(None), top
+        self.fit(width, height)
+        return needed
+
     def fit_cursor(
         self, cursor: Cursor, width: int, height: int, heading: Callable[[int], Row | None] | None = None
     ) -> None:
@@ -208,19 +222,24 @@ class RowList(Canvas):
         `heading` returns the line to show above the row at an index, if any.
         """
         spare = height - len(cursor.keys)
-        if spare <= 0 and not heading:
+        if spare <= 0 and not heading and not self.wraps_at_cursor:
             cursor.resize(height)
             return
         wrapped: dict[int, Sequence[Row]] = {}
+        if self.wraps_at_cursor and cursor.key is not None:
+            wrapped[cursor.index] = wrap_row(self.row(cursor.key), width - MARGINS, max(height, 1))
+            spare -= len(wrapped[cursor.index]) - 1
         if spare > 0:
             spare -= sum(bool(heading and heading(index)) for index in range(len(cursor.keys)))
             for index, key in enumerate(cursor.keys):
-                wrapped[index] = wrap_row(self.row(key), width - MARGINS, max(spare, 0) + 1)
-                spare -= len(wrapped[index]) - 1
+                if index not in wrapped:
+                    wrapped[index] = wrap_row(self.row(key), width - MARGINS, max(spare, 0) + 1)
+                    spare -= len(wrapped[index]) - 1
         cursor.lay_out(height, lambda i: row_lines(i, wrapped.get(i, [None]), heading(i) if heading else None))
 
     def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
+        # The first click of a double click may have moved the rows.
+        if event.chain == 1 and (offset := event.get_content_offset(self)):
             self.point_at(*offset)
         self.post_message(self.Clicked(self, twice=event.chain > 1))
 

@@ -10,6 +10,7 @@ from rich.segment import Segment
 from rich.theme import Theme
 from textual import getters
 from textual.geometry import Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
@@ -78,6 +79,9 @@ class TextView(ScrollView, can_focus=False):
     app = getters.app(BaseApp)
     ALLOW_SELECT = False
 
+    class Drawn(Message):
+        """Posted when the text has been rendered, so that `virtual_size` is its size."""
+
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._heading: Callable[[], str] = str
@@ -131,6 +135,7 @@ class TextView(ScrollView, can_focus=False):
         self.set_reactive(ScrollView.virtual_size, Size(width, len(self._lines)))
         self.scroll_to(y=min(self.scroll_y, self.max_scroll_y), animate=False)
         self.refresh()
+        self.post_message(self.Drawn())
 
     def on_resize(self) -> None:
         self.show(self._subject, self._heading, self._source)

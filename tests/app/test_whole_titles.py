@@ -1,0 +1,52 @@
+"""Lists use the room that they have before they cut a title."""
+
+from tests.app.driving import NARROW, running
+
+LONG = "A rejected push is retried five times, with a delay that doubles each time, and then reported to {}"
+
+
+async def test_a_stacked_list_takes_only_the_lines_that_it_needs(memory):
+    memory.save(LONG.format("Ada"))
+    async with running(memory, NARROW) as ui:
+        await ui.press("O")
+        graph = ui.app.screen.rows
+        assert graph.size.height == 3 and "Ada" in graph.render_line(2).text
+
+
+async def test_a_long_list_takes_what_short_details_leave_and_wraps_at_the_cursor(memory, agent):
+    for number in range(30):
+        agent.open_thread(LONG.format(f"team {number}?"))
+    async with running(memory, NARROW) as ui:
+        await ui.press("0")
+        screen = ui.app.screen
+        height = screen.rows.size.height
+        assert height > screen.detail.size.height
+        for _ in range(3):
+            await ui.press("j")
+            lines = [screen.rows.render_line(y).text for y in range(height)]
+            assert ["▌" in line for line in lines if "team" in line] == [True]
+            assert screen.rows.size.height == height
+
+
+async def test_columns_that_give_way_take_no_width_and_are_named_in_the_border(memory):
+    for status in ("backlog", "open", "in_progress", "closed"):
+        memory.create_issue(f"Work that is {status}", status=status)
+    async with running(memory, NARROW) as ui:
+        await ui.press("5")
+        board = ui.main.board
+        assert list(board._in_view) == ["open", "in_progress"]
+        assert "also Backlog 1, Blocked 0, Closed 1" in ui.screen_text
+        await ui.pilot.click(board, offset=(2, 1))
+        await ui.settle()
+        assert board.current().title == "Work that is backlog"
+
+
+async def test_find_shows_a_passage_only_if_the_record_does_not_start_with_it(memory):
+    memory.create_issue("Early", description="The daemon restarts.")
+    memory.create_issue("Late", description="Some more background.\n\n" * 40 + "The watcher restarts.")
+    async with running(memory, NARROW) as ui:
+        await ui.type("fdaemon")
+        assert ui.app.screen.preview.text.count("The daemon restarts.") == 1
+        await ui.press("escape")
+        await ui.type("fwatcher")
+        assert "The watcher restarts." in " ".join(ui.screen_text.split())
