@@ -129,7 +129,7 @@ async def test_the_mouse_picks_a_pane_and_a_row(demo):
         await ui.pilot.click("#board", offset=(10, 3))
         await ui.settle()
         assert (ui.main.board.status, ui.main.board.cursor.index) == ("open", 1)
-        await ui.pilot.click("#board", offset=(130, 1))
+        await ui.pilot.click("#board", offset=(136, 1))  # The mark for the columns out of view.
         await ui.settle()
         assert ui.main.board.status == "closed"
         assert ui.main.pane is ui.main.board

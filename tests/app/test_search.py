@@ -28,6 +28,6 @@ async def test_a_record_is_found_in_another_project_with_its_passage(memory, sto
         await ui.press("F")
         await ui.type("markdown")
         assert len(ui.app.screen.options) == 1 and re.search(r"Publishing +in blog \w+ developer +now", ui.screen_text)
-        assert "in blog · Posts are written in [/x] Markdown" in ui.screen_text
+        assert "· in blog" in ui.screen_text and ui.screen_text.count("Posts are written in [/x] Markdown") == 1
         await ui.press("enter")
         assert (ui.app.space.project, ui.main.memory.current().id) == (other.project, wanted.id)

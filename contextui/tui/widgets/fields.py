@@ -45,12 +45,15 @@ class LineInput(Input):
 
     def __init__(self, value: str = "", hint: str = "") -> None:
         super().__init__(value, placeholder=hint, compact=True, select_on_focus=False)
-        self.cursor_blink = False
+        self.cursor_blink = self._hint_wraps = False
 
     def show_long_hint(self, hint: str) -> None:
         """Set the hint, and make the field's row tall enough for it to wrap."""
-        self.placeholder = hint
-        for widget in (self, self.query_ancestor(Widget)):
+        self.placeholder, self._hint_wraps = hint, True
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        for widget in (self, self.query_ancestor(Widget)) if self._hint_wraps else ():
             widget.styles.height = min(len(self._hint_lines()), _MAX_HINT_LINES)
 
     def render_line(self, y: int) -> Strip:
