@@ -50,3 +50,14 @@ async def test_find_shows_a_passage_only_if_the_record_does_not_start_with_it(me
         await ui.press("escape")
         await ui.type("fwatcher")
         assert "The watcher restarts." in " ".join(ui.screen_text.split())
+
+
+async def test_the_graphs_lines_run_on_beside_wrapped_titles(memory):
+    cause = memory.save(LONG.format("Ada"))
+    memory.save("A later effect", caused_by=memory.save(LONG.format("Bob"), caused_by=cause.id).id)
+    async with running(memory) as ui:
+        await ui.press("G", "O")
+        graph = ui.app.screen.rows
+        lines = [graph.render_line(y).text for y in range(graph.size.height)]
+        assert not any("…" in line for line in lines)
+        assert all("│" in line for line in lines if "Ada" in line)

@@ -147,6 +147,8 @@ class Picker(Dialog):
             yield self._input
             if self.preview:
                 box.add_class("-previews")
+                # Textual sets this class only after the first layout, which would wrap the text for the wrong width.
+                self.set_class(self.app.size.width >= _PREVIEW_BESIDE_FROM, "-wide")
                 yield Container(self.rows.add_class("-active"), self.preview, classes="sides")
             else:
                 box.styles.height = min(max(self._height, 2), _MAX_HEIGHT) + (6 if self._input.display else 4)

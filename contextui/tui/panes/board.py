@@ -328,7 +328,7 @@ class BoardPane(WorkPane):
         return self._table.group_heading(card) if is_first and card.group != card.issue.uid else None
 
     def _share_width(self, room: int) -> None:
-        """Choose the columns in view and their widths. One that shows no cards is only as wide as its heading."""
+        """Choose the columns in view and their widths. An empty one is only as wide as its heading."""
         statuses = self._unfolded_statuses(room)
         with_cards = [status for status in statuses if self.columns[status].keys]
         least = {

@@ -55,6 +55,7 @@ class BriefingScreen(MasterDetail):
 
     def __init__(self, commit: str | None = None) -> None:
         rows = (RowList if commit else MarkableList)(lambda key: self._cells[key])
+        rows.wraps_at_cursor = False  # A row can be a whole paragraph, which the details show.
         super().__init__(rows, f"What an agent {'was' if commit else 'is'} told")
         self.HINTS = _PAST_HINTS if commit else _HINTS
         if not commit:

@@ -69,14 +69,15 @@ class GraphView(RowList):
         if line.number <= 0 or not line.cells:
             return line
         (indent, *text), (margin, rails) = line.cells, self._rails(line.row)
-        return line._replace(cells=[margin, rails._replace(width=len(indent.text) - _LABEL_WIDTH), *text])
+        room = len(indent.text) - _LABEL_WIDTH
+        return line._replace(cells=[margin, Cell(rails.text[: room - 1], rails.role, room), *text])
 
     def _rails(self, index: int) -> Row:
         """Return the lines that connect the row at this index with the next."""
         branches = [*map(self._branch, self.cursor.keys[index : index + 2]), ""]
         pairs = zip_longest(branches[0], branches[1], fillvalue=" ")
         rails = "".join("│" if upper in "╭├│" or lower in "╰├│" else " " for upper, lower in pairs)
-        return [Cell("", width=_LABEL_WIDTH), Cell(rails.rstrip(), "muted")]
+        return [Cell("", width=_LABEL_WIDTH), Cell(rails, "muted")]
 
 
 class GraphScreen(MasterDetail):
