@@ -149,6 +149,7 @@ class RecordActions:
         def open_at(citation: cited_code.Citation) -> None:
             app.run_editor(lambda: cited_code.open_in_editor(app.space, note, citation))
             app.reload()
+            app.show_message(f"Opened {citation.place} in your editor.")
 
         if not (cited := cited_code.citations(app.space, note)):
             raise Unavailable("This note cites no code. {edit} adds files to it.")

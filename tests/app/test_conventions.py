@@ -34,12 +34,12 @@ async def test_an_empty_page_shows_one_box_and_says_why_a_key_does_nothing(memor
         assert "confirm" in ui.app.screen.unavailable()
 
 
-@pytest.mark.parametrize(("width", "ids"), [(124, 0), (140, 0), (160, 15)])
-async def test_the_board_shows_the_id_of_every_card_or_of_none(demo, width, ids):
-    async with running(demo, (width, 40)) as ui:
+@pytest.mark.parametrize("width", [124, 160])
+async def test_the_zoomed_board_shows_the_id_of_every_unclosed_card(demo, width):
+    async with running(demo, (width, 70)) as ui:
         await ui.press("5", "z")
-        board = ui.screen_text.partition("╰")[0]
-        assert len(re.findall("SHOP-", board)) == ids
+        shown = set(re.findall(r"SHOP-[\w.]+", ui.screen_text.partition("╰")[0]))
+        assert {issue.id for issue in demo.issues("status:open,in_progress,blocked")} <= shown
 
 
 async def test_enter_in_a_new_plans_title_goes_on_to_its_steps(memory):

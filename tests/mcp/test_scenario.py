@@ -74,7 +74,9 @@ async def test_one_agent_plans_another_goes_on_and_the_developer_watches(repo, t
 
         await ui.press("a")
         assert "agent-a" in ui.screen_text and "agent-b" in ui.screen_text
-        await ui.press(*["j"] * [operation.verb for operation in memory.log()].index("thread.open"), "u")
+        await ui.type("/events repeat", "enter")
+        await ui.until(lambda: "saved" not in ui.screen_text)
+        await ui.press("u")
         assert "developer undid this of yours: opened thread" in await a("list", what="threads")
 
     assert not memory.threads() and titles(memory.claims()) == ["Webhooks"]

@@ -289,7 +289,9 @@ async def test_the_app_marks_both_notes(memory, pair):
         assert f"may replace {old.id}" in ui.screen_text
         await ui.press("f")
         await ui.type("tokens")
-        assert f"may be outdated by {new.id}" in ui.screen_text
+        assert "outdated?" in ui.screen_text
+        await ui.press("down")
+        await ui.until(lambda: f"may be outdated by {new.id}" in ui.screen_text)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def list_entries(call: Call, filter: str) -> None:
     An entry stays until a person deals with it. `!` marks a pin by an agent, or its change to a person's note or a
     pinned one. The word `list` can be left out.
 
-    $ contextui inbox by:codex since:2d
+    $ contextui inbox list by:codex since:2d
     """
     found = inbox.list_entries(
         call.space, filter, limit=call.page_length(), offset=call.offset, progress=call.output.progress
