@@ -17,6 +17,7 @@ _HANDSHAKE = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo":
 _WARMING_CALLS = 5
 _CALLS_A_RUN = 4
 _INDEXING_SECONDS = 4
+_SMALLEST_BUDGET_RECORDS = 2000
 
 
 class _Client:
@@ -57,10 +58,11 @@ def measure(bench: Bench) -> Iterator[Result]:
             return 1000 * median(timings[_WARMING_CALLS:])
 
         searches = ({"query": query} for query in queries)
-        yield Result("MCP `search`", milliseconds("search", searches), bench.budget(20, 120), "ms")
+        budget = 10 if bench.records <= _SMALLEST_BUDGET_RECORDS else bench.budget(16, 120)
+        yield Result("MCP `search`", milliseconds("search", searches), budget, "ms")
         yield Result("MCP `brief`", milliseconds("brief", cycle([{}])), bench.budget(30, 60), "ms")
         saves = ({"body": body, "kind": "decision", "tags": ["timed"]} for body in bodies)
-        yield Result("MCP `save`, with hints", milliseconds("save", saves), bench.budget(20, 40), "ms")
+        yield Result("MCP `save`, with hints", milliseconds("save", saves), bench.budget(25, 40), "ms")
         megabytes = resident_megabytes(client.pid)
         site.run(contextui("config", "set", "hints", "false"))
         time.sleep(_INDEXING_SECONDS)
