@@ -37,7 +37,7 @@ PICTURES = {
     "main": ("dark", (124, 38), []),
     "inbox": ("dark", (124, 26), ["0", "j"]),
     "board": ("light", (150, 44), ["5", "z"]),
-    "split": ("dark", (110, 18), ["S", "j"]),
+    "split": ("dark", (140, 28), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
     "briefing": ("dark", (124, 30), ["b", "j", "j", "j"]),
     "activity": ("light", (124, 28), ["a", "j"]),
