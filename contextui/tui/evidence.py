@@ -10,7 +10,7 @@ from contextui.actions import branches, drift, inbox, records
 from contextui.actions.branches import Disagreement
 from contextui.actions.inbox import Entry
 from contextui.clock import ago, local_time
-from contextui.model.items import Commented, Item, Note
+from contextui.model.items import Item, Note
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.text import KIND_ROLES, highlight_changes, paragraph
@@ -131,9 +131,6 @@ class Evidence:
         if not is_note:
             yield paragraph(styles, (f"\n{item.title}", "bold"))
         yield from previews.sections(styles, item, without="Files")
-        for comment in item.comments if isinstance(item, Commented) else ():
-            heading = f"\n{comment.actor} · {ago(comment.created_at, now)}\n"
-            yield paragraph(styles, (heading, "muted"), (comment.body, "plain"))
 
 
 def disagreement(app: BaseApp, entry: Entry) -> Disagreement:

@@ -25,3 +25,11 @@ async def test_its_first_keys_show_cited_code_and_a_contradicted_rule(demo):
         assert "def retry_delay(attempt):" in ui.screen_text
         await ui.press("0", "j")
         assert "Never run migrations" in ui.screen_text
+
+
+async def test_the_top_bar_names_both_agents_and_the_question_has_its_comment_once(demo):
+    async with running(demo, (120, 35)) as ui:
+        await ui.count_needs()
+        assert "claude-code on SHOP-" in ui.screen_text and "codex idle" in ui.screen_text
+        await ui.press("0")
+        assert ui.screen_text.count("One address tried") == 1

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 _CHECK_SECONDS = 5
 _FIRST_CHECK_SECONDS = 0.5  # Running git at once would delay the first keys.
-_COUNTS_SHOWN = (0, 1, 1, 2, 2, 5)
+_COUNTS_SHOWN = (0, 1, 1, 2, 2, 2, 5)
 """How many of the Inbox's counts each version of the bar has, from the shortest version to the most detailed."""
-_DETAIL_FOR_NAMES, _DETAIL_FOR_IDLE, _MOST_DETAIL = 2, 4, len(_COUNTS_SHOWN) - 1
+_DETAIL_FOR_NAMES, _DETAIL_FOR_IDLE, _DETAIL_FOR_SESSION, _MOST_DETAIL = 2, 4, 5, len(_COUNTS_SHOWN) - 1
 _MAX_WORKERS = 3
 _IDLE_AFTER = parse_duration("5m")
 
@@ -243,10 +243,10 @@ class TopBar(Line):
             cells.append(Cell(f" ~{self.git.changed_files}" if self.git.changed_files else "", "warning"))
         if branch:
             cells.append(Cell(f"  ↳ {shorten(branch.name, longest)}", "accent"))
-        if session and detail >= _DETAIL_FOR_IDLE:
+        if session and detail >= _DETAIL_FOR_SESSION:
             cells.append(Cell(f"   {shorten(session.name, longest)}", "muted"))
         cells += [Cell("", width=REST), *self.needs.cells(detail), Cell(" "), *self._sync_cells]
-        if unseen and detail >= _DETAIL_FOR_IDLE:
+        if unseen and detail >= _DETAIL_FOR_SESSION:
             total = unseen.total()
             cells.append(Cell(f" ● {total}{'+' if total >= live.MOST_UNSEEN else ''} new", "muted"))
             who = shorten(next(iter(unseen)), 20) if len(unseen) == 1 else f"{len(unseen)} others"
