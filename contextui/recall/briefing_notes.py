@@ -102,6 +102,7 @@ class NoteCandidates:
         self._appraisals: dict[str, Appraisal] = {}
         self._step_of: dict[str, str] = {}
         self._newer: dict[str, StoredNote] = {}
+        self._contested: dict[str, str] = {}
         self._older: dict[str, set[str]] = defaultdict(set)
         self._texts: dict[tuple[str, Section], tuple[str, str | None]] = {}
 
@@ -198,6 +199,11 @@ class NoteCandidates:
             if {old, new.uid} <= eligible and self.is_lasting(new) and not self._are_in_series(old, new.uid)
         }
         self._load({*pairs, *(note.uid for note in pairs.values())})
+        # A person's pin outranks an agent's, so the agent's is the one that is put in doubt.
+        for old, new in list(pairs.items()):
+            are_pinned = self._notes[old].pinned and new.pinned
+            if are_pinned and self._is_sponsored_by_agent(new.uid) and not self._is_sponsored_by_agent(old):
+                self._contested[pairs.pop(old).uid] = self._notes[old].handle
         self._newer |= pairs
         for old, new in pairs.items():
             self._older[new.uid].add(old)
@@ -353,6 +359,8 @@ class NoteCandidates:
             yield f"for [{self._step_of[note.uid]}]"
         if newer := self._newer.get(note.uid):
             yield f"may be outdated by [{newer.handle}]"
+        if pin := self._contested.get(note.uid):
+            yield f"may contradict [{pin}], which a person pinned"
         if fix := self._fixes.get(note.uid):
             yield f"fixed: {'its issue' if section is RELEVANT else f'[{fix.issue}]'} closed {self._age(fix.closed_at)}"
         if note.uid in self._drifted:

@@ -191,7 +191,9 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         surcharge = _ERROR_SURCHARGE if other.kind == "error" != note.kind else 0
         if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD + surcharge:
             replaced.append(other)
-    return [other.uid for other in replaced if not _are_parallel(note, other)]
+    return [
+        other.uid for other in replaced if other.uid != note.fields.get("caused_by") and not _are_parallel(note, other)
+    ]
 
 
 def _are_parallel(one: StoredRecord, other: StoredRecord) -> bool:

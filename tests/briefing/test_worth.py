@@ -54,6 +54,15 @@ def test_a_persons_pin_outranks_any_number_of_an_agents(memory, agent):
     assert first.endswith("Never push to main (just now)") and second.endswith("Rule 99 (by agent, just now)")
 
 
+def test_an_agents_pin_that_contradicts_a_persons_is_the_one_in_doubt(memory, agent, clock):
+    rule = "Failed webhook deliveries are retried {} times with exponential backoff and jitter"
+    own = memory.save(rule.format("five"), pinned=True)
+    clock.advance("1d")
+    agent.save(rule.format("three"), pinned=True)
+    first, second = bullets(memory.brief().text)
+    assert first.endswith("jitter (1d ago)") and f"may contradict [{own.id}], which a person pinned" in second
+
+
 def test_a_pin_belongs_to_whoever_pinned_or_last_rewrote_it(memory, agent):
     def is_agents():
         return "by agent" in memory.brief().text

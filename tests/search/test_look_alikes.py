@@ -116,6 +116,11 @@ def test_narration_outdates_nothing_unless_it_announces_a_change(memory, text, o
     assert bool(memory.similar()) == outdates
 
 
+def test_a_note_does_not_outdate_its_stated_cause(memory):
+    memory.save(NEW, caused_by=memory.save(OLD).id)
+    assert groups(memory) == []
+
+
 def test_an_error_does_not_outdate_the_fact_behind_it(memory):
     memory.save(OLD, key="old")
     memory.save(f"401 from the API: {OLD}", key="new", kind="error")
