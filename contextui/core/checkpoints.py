@@ -19,7 +19,6 @@ from contextui.core import (
     filters,
     issue_trees,
     issues,
-    lasting,
     loading,
     references,
     scopes,
@@ -308,6 +307,8 @@ def _period_start(space: Workspace) -> int:
 
 def _drafted_sections(notes: Iterable[StoredRecord]) -> Fields:
     """Return the drafts of the summary, decisions and remarks, as quotes of the newest suitable notes."""
+    from contextui.core import lasting
+
     ordered = sorted(StoredNote.among(notes), key=lambda note: (note.touched_at, note.uid), reverse=True)
     current = [note for note in ordered if not note.superseded_by and note.kind != "trace"]
 
