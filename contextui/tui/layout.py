@@ -23,6 +23,8 @@ _WIDE = 160
 _BORDERS = 2
 _PREVIEW_WIDTH_SHARE, _MAX_PREVIEW_WIDTH = 0.4, 92
 _PREVIEW_HEIGHT_SHARE = 0.38
+_BOARD_PREVIEW_HEIGHT_SHARE = 0.22
+"""The preview under a zoomed board is wide, so a few lines hold the start of an issue."""
 _ACTIVE_SHARE = 0.5
 """The least share of the height that the active pane gets, unless it is empty."""
 _RESTING_SHARE = 0.15
@@ -123,7 +125,8 @@ class PaneLayout(Widget):
         return regions
 
     def _height_above_preview(self, pane: Pane[Any], height: int) -> int:
-        most = height - round(height * _PREVIEW_HEIGHT_SHARE)
+        is_zoomed_board = pane is self._board and self._view.mode == "single" and self._view.size.width >= NARROW
+        most = height - round(height * (_BOARD_PREVIEW_HEIGHT_SHARE if is_zoomed_board else _PREVIEW_HEIGHT_SHARE))
         return min(most, max(self._wanted.get(pane, most), int(height * _ACTIVE_SHARE)))
 
     @property

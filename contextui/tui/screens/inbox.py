@@ -67,14 +67,15 @@ class _Entries(MarkableList):
     def __init__(self, draw: Callable[[str], Row], section_of: Callable[[str], str]) -> None:
         super().__init__(draw)
         self._section_of = section_of
-        self.wrapped = cache(lambda key, width: wrap_row(draw(key), width - MARGINS, _MAX_TITLE_LINES))
+        self.wrapped = cache(lambda key, width, most: wrap_row(draw(key), width - MARGINS, most))
         """Returns a row's lines. Clear its cache when the rows may have changed."""
 
     def fit(self, width: int, height: int) -> None:
         """Wrap every title if the list is tall. The queue is read from the top, so few rows need to be in view."""
 
         def lines_of(index: int) -> list[RowLine]:
-            return row_lines(index, self.wrapped(self.cursor.keys[index], width), self._heading(index))
+            most = height - 1 if index == self.cursor.index else _MAX_TITLE_LINES
+            return row_lines(index, self.wrapped(self.cursor.keys[index], width, most), self._heading(index))
 
         if _MIN_WRAPPING_HEIGHT <= height < len(self.cursor.keys) * _MAX_TITLE_LINES:
             self.cursor.lay_out(height, lines_of)
