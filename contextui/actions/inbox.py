@@ -210,6 +210,8 @@ def caution(space: Workspace, entry: Entry) -> str:
         return "The old note is pinned."
     if any(markdown.dead_end(note.fields) not in ("", markdown.dead_end(newest.fields)) for note in older):
         return "The old note records a dead end. Check that the new one does not repeat it; merging keeps it."
+    if any(note.key for note in older) and (newest.key or newest.pinned):
+        return "Each was saved to stand by itself, with its own key or as a pin."
     if lasting.narrates(newest.body) and not all(lasting.narrates(note.body) for note in older):
         return "The new note reads like a report of work, and the old one does not."
     people = People(space)

@@ -91,7 +91,7 @@ def rename_tag(space: Workspace, old: Sequence[str], new: str) -> list[Item]:
     names, wanted = cleaning.tags(space, old), cleaning.tags(space, new)
     if not names or len(wanted) > 1 or (new and not wanted):
         raise BadInput("Name the tag to rename, and one tag as its new name.")
-    with space.action("tag") as action:
+    with space.action("retag") as action:
         in_use = {fold(name): name for name in record_queries.tag_counts(space)}
         for name in names:
             if fold(name) not in in_use:

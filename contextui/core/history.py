@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import field
 from datetime import datetime
 from threading import Lock
 
 from contextui import clock
-from contextui.core import loading, log_wording, references
+from contextui.core import loading, references
 from contextui.core.actors import SYSTEM
 from contextui.core.differences import RecordChange, difference
 from contextui.core.workspace import Workspace
@@ -87,6 +87,8 @@ def load_all(space: Workspace, uids: Collection[str]) -> list[Operation]:
 
 def subject_uids(space: Workspace, operation: str) -> list[str]:
     """Return the uids of the notes, issues and other listed records that an operation's summary is about."""
+    from contextui.core import log_wording
+
     return log_wording.subjects(space, _row(space, operation))
 
 
@@ -191,7 +193,9 @@ def _row(space: Workspace, uid: str) -> OperationRow:
     return row
 
 
-def _described(space: Workspace, rows: Iterable[OperationRow], quote: log_wording.Quote = quoted) -> list[Operation]:
+def _described(space: Workspace, rows: Iterable[OperationRow], quote: Callable[[str], str] = quoted) -> list[Operation]:
+    from contextui.core import log_wording
+
     seen, not_others = _seen(space), (space.actor.instance, SYSTEM.instance)
     return [
         Operation(

@@ -29,7 +29,7 @@ _PAST_TENSES = {
     "confirm": "confirmed",
     "create": "created",
     "delete": "deleted",
-    "dismiss": "dismissed the likeness of",
+    "dismiss": "kept side by side",
     "duplicate": "closed as a duplicate",
     "edit": "edited",
     "end": "ended",
@@ -44,6 +44,7 @@ _PAST_TENSES = {
     "prune": "pruned",
     "purge": "purged",
     "release": "released",
+    "retag": "changed a tag on",
     "remove": "removed notes from",
     "resolve": "settled the conflict of",
     "restore": "restored",
@@ -139,6 +140,8 @@ def _exact_tense(change: Fields) -> str | None:
             return "reopened"
         case {"pinned": pinned}:
             return "pinned" if pinned else "unpinned"
+        case {"assignee": assignee}:
+            return "assigned" if assignee else "unassigned"
         case {"superseded_by": None}:
             return "reinstated"
         case fields if fields:

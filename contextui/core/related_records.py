@@ -1,6 +1,6 @@
 """Lists the records that a record refers to, and those that refer to it."""
 
-from contextui.core import loading, look_alikes
+from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.model import vocabulary
 from contextui.model.items import Frozen, Item
@@ -60,6 +60,8 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
     for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
         related += [(outward, uid) for uid in state.members(kind)]
         related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
+    from contextui.core import look_alikes  # The app imports this module before its first frame.
+
     for newer, older in look_alikes.pairs(space, [item.uid])[:_MAX_INCOMING]:
         related.append(("outdated_by", newer) if older == item.uid else ("outdates", older))
     found = records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS)

@@ -26,8 +26,11 @@ _NEIGHBOURS = 3
 _CHANCE_SCORE = 0.2
 """The score assumed for those other matches if there are too few."""
 _MIN_SCORE = (_THRESHOLD + _MARGIN_WEIGHT * _CHANCE_SCORE) / (1 + _MARGIN_WEIGHT)
-_ERROR_SURCHARGE = 0.2
-"""Added to the threshold for replacing an error by another kind of note, which more often just explains the error."""
+_SURCHARGE = 0.2
+"""Added to the threshold if both notes have keys, as a change to a named note is usually saved under its key.
+
+It is also added for replacing an error by another kind of note, which more often just explains the error.
+"""
 _PARALLEL_RATIO, _MAX_LEAD = 0.5, 200
 """Two first lines follow one pattern if this share of their words line up."""
 _WORD = re.compile(r"\w+")
@@ -188,12 +191,16 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         margin = score - (sum(scores) - score) / _NEIGHBOURS
         # An error often cites the fact or decision that explains it, and does not replace that.
         may_replace = _age_key(other) < _age_key(note) and (note.kind != "error" or other.kind == "error")
-        surcharge = _ERROR_SURCHARGE if other.kind == "error" != note.kind else 0
+        surcharge = _SURCHARGE if other.kind == "error" != note.kind or _have_keys(note, other) else 0
         if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD + surcharge:
             replaced.append(other)
     return [
         other.uid for other in replaced if other.uid != note.fields.get("caused_by") and not _are_parallel(note, other)
     ]
+
+
+def _have_keys(*notes: StoredRecord) -> bool:
+    return all(note.fields.get("key") for note in notes)
 
 
 def _are_parallel(one: StoredRecord, other: StoredRecord) -> bool:

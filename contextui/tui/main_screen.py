@@ -56,7 +56,8 @@ class MainScreen(Page):
         self.panes: list[Pane[Any]] = [self.plans, self.threads, self.checkpoints, self.memory, self.board]
         self.pane: Pane[Any] = self.memory
         self.preview = TextView(id="preview")
-        self.top_bar, self._tabs, self._keys = TopBar(), Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
+        self.top_bar = TopBar(self.memory.show_reviews)
+        self._tabs, self._keys = Tabs(lambda index: self.enter(self.panes[index])), KeyBar()
         self._panes = PaneLayout(self.panes, self.preview)
         self.checkpoints.add_class("-resting")  # Split and restore act on its cursor from any pane.
         self._project_actions = ProjectActions(self.app)

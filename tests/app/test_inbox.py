@@ -143,3 +143,19 @@ async def test_merging_look_alikes_settles_their_entries(memory, agent):
         await ui.press("0", "m", "ctrl+s")
         assert "Nothing needs you" in ui.screen_text
     assert [note.what_failed for note in memory.notes()] == ["A fixed delay"]
+
+
+async def test_escape_folds_open_chatter_and_a_note_can_be_saved_from_the_inbox(memory, agent):
+    save_each(agent, [line.format(number) for number in range(4) for line in CHATTER])
+    async with running(memory) as ui:
+        await ui.press("0", "enter", "j", "escape")
+        assert "▸ 20 lines of chatter" in ui.screen_text
+        await ui.type("sDeploys need a draft release", "ctrl+s")
+        assert "▸ 20 lines of chatter" in ui.screen_text
+    assert len(memory.notes()) == 21
+
+
+async def test_memory_marks_unreviewed_notes_once_the_inbox_is_counted(memory, agent):
+    agent.save(FACTS[0])
+    async with running(memory) as ui:
+        await ui.until(lambda: "*agent" in ui.screen_text)

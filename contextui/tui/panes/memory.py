@@ -61,6 +61,7 @@ class MemoryPane(Pane[Note]):
         self._selected_checkpoint = selected_checkpoint
         self.sort = ""
         self._unreviewed: dict[str, bool] = {}
+        self._knows_reviews = False
         self._lines = lru_cache(_CACHED_ROWS)(self._wrap)  # Every cursor move lays out all the rows in view.
         self._width = self._kind_width = self._author_width = 0
 
@@ -182,7 +183,15 @@ class MemoryPane(Pane[Note]):
         indent = Cell("", width=cell_len(row[0].text) + self._kind_width)
         return [first, *([indent, line[-1]._replace(width=REST)] for line in rest)]
 
+    def show_reviews(self) -> None:
+        """Redraw the marks of unreviewed notes. They are not known until the Inbox has been counted."""
+        self._knows_reviews, self._unreviewed = True, {}
+        self._lines.cache_clear()
+        self.refresh()
+
     def _is_unreviewed(self, uid: str) -> bool:
+        if not self._knows_reviews:
+            return False
         if uid not in self._unreviewed:
             uids = [uid, *self.nearby_uids(uid)]
             found = live.unreviewed(self.app.space, uids)

@@ -1,6 +1,7 @@
 """The line at the top of the main screen, and the git and sync checks that feed it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -195,6 +196,10 @@ class TopBar(Line):
     _location: "Location | None" = None
     _sync_cells: Row = ()
 
+    def __init__(self, counted_inbox: Callable[[], None]) -> None:
+        super().__init__()
+        self._counted_inbox = counted_inbox
+
     @cached_property
     def needs(self) -> InboxWatch:
         return InboxWatch(self.app)
@@ -223,6 +228,7 @@ class TopBar(Line):
     async def check_needs(self) -> None:
         if self.screen.is_active and await self.needs.check():
             self.refresh()
+            self._counted_inbox()
 
     def cells(self) -> Row:
         """Return the most detailed version of the bar that fits."""

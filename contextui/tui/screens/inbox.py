@@ -157,8 +157,16 @@ class InboxScreen(MasterDetail):
             raise Unavailable("This is the Inbox. {back} goes back.")
         self.set_filter("")
 
+    def do_save(self) -> None:
+        from contextui.tui.dialogs import record_forms
+
+        self.app.push_screen(record_forms.new_note(self.app.space, lambda _: None))
+
     def do_back(self) -> None:
-        if self._purpose and self.filter_text == self._purpose and not self.rows.marks:
+        """Fold the batch at the cursor, if it is open, before anything else that Esc clears."""
+        if self.rows.cursor.key and not self.rows.marks and self._open_group():
+            self.do_left()
+        elif self._purpose and self.filter_text == self._purpose and not self.rows.marks:
             self.app.pop_screen()
         else:
             super().do_back()
@@ -194,9 +202,7 @@ class InboxScreen(MasterDetail):
         self.reload()
 
     def do_left(self) -> None:
-        uid = self._current().uids[0]
-        groups = (self._entries[key] for key in self._unfolded & self._entries.keys())
-        if not (group := next((group for group in groups if uid in group.uids), None)):
+        if not (group := self._open_group()):
             raise Unavailable("There is no batch to fold here.")
         self._unfolded.remove(group.key)
         self.rows.cursor.select(group.key)
@@ -240,6 +246,12 @@ class InboxScreen(MasterDetail):
         self.app.push_screen(
             Form("Combine", [field], lambda space, given: branches.resolve(space, conflict.id, text=given["body"]))
         )
+
+    def _open_group(self) -> Entry | None:
+        """Return the unfolded batch that the cursor is on or in."""
+        uid = self._current().uids[0]
+        groups = (self._entries[key] for key in self._unfolded & self._entries.keys())
+        return next((group for group in groups if uid in group.uids), None)
 
     def _keep(self, side: str) -> None:
         """Keep one or both sides of each chosen conflict or group of look-alikes."""
@@ -287,6 +299,8 @@ class InboxScreen(MasterDetail):
     def _hints(self, entry: Entry) -> Hints:
         if self.rows.marks:
             return _MARKED_HINTS
+        if entry.key in self._unfolded:
+            return [("open", "fold"), *_GROUP_HINTS[1:]]
         if entry.type == "similar" and inbox.caution(self.app.space, entry):
             return [("open", "keep both"), *_SIMILAR_HINTS]
         return _HINTS.get(entry.type, _WRITE_HINTS)
