@@ -29,7 +29,7 @@ _PAST_TENSES = {
     "confirm": "confirmed",
     "create": "created",
     "delete": "deleted",
-    "dismiss": "kept side by side",
+    "dismiss": "decided to keep",
     "duplicate": "closed as a duplicate",
     "edit": "edited",
     "end": "ended",

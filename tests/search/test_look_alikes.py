@@ -63,7 +63,7 @@ def test_deleting_or_expiry_ends_a_group(memory, pair, clock):
 
 def test_a_dismissal_can_be_undone_and_lasts_until_a_rewrite(memory, pair):
     memory.dismiss_similar(pair)
-    assert groups(memory) == [] and memory.log(limit=1)[0].summary == "dismissed the likeness of 2 notes"
+    assert groups(memory) == [] and memory.log(limit=1)[0].summary == "decided to keep 2 notes"
     memory.undo()
     assert groups(memory)
     memory.redo()
