@@ -239,7 +239,7 @@ class MainScreen(Page):
         self.call_after_refresh(prepare)
 
     def do_views(self) -> None:
-        from contextui.tui.dialogs import saved_filters
+        from contextui.tui.panes import saved_filters
 
         self.enter(self.pane)
         saved_filters.pick(self.pane)

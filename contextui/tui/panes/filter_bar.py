@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from contextui.actions.filter_completion import Completer, Completion
 from contextui.model import filters
 from contextui.text import shorten
-from contextui.tui.dialogs import saved_filters
+from contextui.tui.panes import saved_filters
 from contextui.tui.panes.base import Pane
 from contextui.tui.text import Cell
 from contextui.tui.widgets.bars import Line
