@@ -3,13 +3,16 @@ import pytest
 from contextui.actions import issues
 from contextui.tui.app import create_app
 from tests.app.driving import NARROW, SMALLEST, Driver, running, stored
+from tests.support import git
 
 LONG = "Custom league games are not matched to any stream when the provider renames a team in the middle of a season"
 
 
 @pytest.fixture
-def tracker(memory, agent):
-    """A project with long titles in every column."""
+def tracker(memory, agent, repo, monkeypatch):
+    """A project with long titles in every column, and a commit whose id is always the same."""
+    monkeypatch.setenv("GIT_COMMITTER_DATE", date := "2026-03-01T12:00:00Z")
+    git(repo, "commit", "--amend", "--no-edit", "--date", date)
     epic = memory.create_issue("Match streams to events across providers", type="epic")
     bug = memory.create_issue(LONG, type="bug", priority="high", parent=epic.uid, assignee="dana")
     memory.create_issue("Normalise team names before comparing them", parent=epic.uid, status="closed")
@@ -181,6 +184,7 @@ def test_picture(snap_compare, monkeypatch, tracker, look, view, keys):
     async def press_keys(pilot):
         ui = Driver(pilot)
         await ui.settle()
+        await ui.count_needs()
         await ui.type(f"z5{keys}")
 
     assert snap_compare(create_app(tracker.space, theme), terminal_size=size, run_before=press_keys)

@@ -64,9 +64,10 @@ def looks_as_before(request, snap_compare, monkeypatch):
     def compare(memory, keys):
         async def press_keys(pilot):
             ui = Driver(pilot)
-            await ui.settle()  # Otherwise a dialog may cover the panes before their preview is drawn.
+            await ui.settle()
             await ui.count_needs()
-            await ui.press(*keys)
+            for key in keys:  # One at a time, or a dialog may cover the panes before they are redrawn.
+                await ui.press(key)
 
         return snap_compare(create_app(memory.space, theme), terminal_size=size, run_before=press_keys)
 
