@@ -250,11 +250,11 @@ def _mentions(text: str) -> Iterator[list[Place]]:
 
 def _meanings(word: str) -> list[Place]:
     """Return the valid places that a word may mean."""
-    possible = [Place(word)]
-    if re.search(r"[:#@( ]", word):
-        # A path may also be followed by other text, as in the output of grep, or by a heading's anchor.
-        start = re.match(r"[^:#]+(?::[0-9]{1,9}(?:-[0-9]{1,9})?)?", word)
-        possible = [*readings(word), *(readings(start[0]) if start else ())]
+    if not re.search(r"[:#@( ]", word):
+        return [Place(path)] if (path := word.removeprefix("./")) else []
+    # A path may also be followed by other text, as in the output of grep, or by a heading's anchor.
+    start = re.match(r"[^:#]+(?::[0-9]{1,9}(?:-[0-9]{1,9})?)?", word)
+    possible = [*readings(word), *(readings(start[0]) if start and start[0] != word else ())]
     valid = (one for one in possible if one.first is None or 0 < one.first <= (one.last or 0))
     named = (one._replace(path=one.path.removeprefix("./")) for one in valid)
     return [one for one in named if one.path and one.path.isprintable()]

@@ -200,8 +200,10 @@ def _replace(
 
     A note on a context branch replaces outside notes only there, until the merge.
     """
+    if not old:
+        return
     outside = {note.uid for note in old if is_on_branch and new.scope != note.scope}
-    if is_on_branch and old:
+    if is_on_branch:
         # It also takes the place of the old notes towards the project's, for the merge.
         links = {f"{scopes.REPLACES}:{uid}": True for uid in outside.union(*(note.replaces for note in old))}
         base = next((note.based_on for note in (new, *old) if note.based_on), None)

@@ -105,7 +105,7 @@ class Transaction:
 
     def update_all(self, changes: Mapping[str, Mapping[str, Any]]) -> list[StoredRecord]:
         """Do `update` for each uid, reading all the records with one query."""
-        unread = changes.keys() - self._after.keys()
+        unread = [uid for uid in changes if uid not in self._after]  # A set difference would read all of `_after`.
         stored = {record.uid: record for record in records.where(self.store, "uid", *unread)}
         return [self._write(self._after.get(uid) or stored[uid], fields) for uid, fields in changes.items()]
 
