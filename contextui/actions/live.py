@@ -14,6 +14,7 @@ from contextui.core import (
     checkpoints,
     drift,
     history,
+    issue_trees,
     notes,
     plans,
     projects,
@@ -56,10 +57,20 @@ def overview(space: Workspace) -> Overview:
 
 
 def preload(space: Workspace, cache: FilterCache) -> None:
-    """Read the git state and the actor, and load the lists of notes and issues into the cache."""
+    """Read the git state and the actor, and load the lists of notes, issues and plans into the cache."""
     _ = space.location, space.actor
     filter_notes(cache, "")
     filter_board(cache, "")
+    plan_trees(cache)
+
+
+def plan_trees(cache: FilterCache) -> tuple[list[issue_trees.Node], list[str]]:
+    """Return the trees of the plans and unclosed epics, and the uids of the closed epics."""
+    return cache.split("", _plan_trees)[0]
+
+
+def _plan_trees(space: Workspace, _: object) -> tuple[list[issue_trees.Node], list[str]]:
+    return issue_trees.roots(space, closed=False), issue_trees.closed_epics(space)
 
 
 def filter_notes(cache: FilterCache, filter: str, sort: str = "") -> list[str]:

@@ -78,7 +78,7 @@ class MainScreen(Page):
     def on_mount(self) -> None:
         with self.app.showing_errors():
             self.reload()
-            if self.memory.is_stale or self.memory.listed() or self.memory.filter:
+            if self.memory.is_stale or self.memory.has_rows() or self.memory.filter:
                 return
             if issues.listing(self.app.space):
                 self.enter(self.pane if self.app.state.get("pane", "") else self.board)

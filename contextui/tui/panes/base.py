@@ -79,7 +79,7 @@ class Pane(MarkableList, Generic[T]):
     @property
     def is_empty(self) -> bool:
         """Whether there is nothing to show: no record, no filter and no error."""
-        return not (self.filter or self._failure or self.listed())
+        return not (self.filter or self._failure or self.has_rows())
 
     @property
     def is_collapsed(self) -> bool:
@@ -175,6 +175,9 @@ class Pane(MarkableList, Generic[T]):
     def listed(self) -> list[str]:
         """Return the uids of all the records that match the filter."""
         return self.cursor.keys
+
+    def has_rows(self) -> bool:
+        return bool(self.listed())
 
     def nearby_uids(self, uid: str) -> list[str]:
         """Return the uids that are worth loading in the same query as this one."""

@@ -136,6 +136,9 @@ class BoardPane(WorkPane):
     def listed(self) -> list[str]:
         return [uid for column in self.columns.values() for uid in column.keys]
 
+    def has_rows(self) -> bool:
+        return any(column.keys for column in self.columns.values())
+
     def nearby_uids(self, uid: str) -> list[str]:
         uids = []
         for column in {self.cursor, *(self.columns[status] for status in self._unfolded)}:

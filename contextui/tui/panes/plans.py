@@ -64,8 +64,8 @@ class PlansPane(WorkPane):
 
     def fetch(self, space: Workspace, filter: str) -> list[str]:
         if not self._roots:
-            unclosed = plans.roots(space, closed=False)
-            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(plans.closed_epics(space))
+            unclosed, closed_epics = live.plan_trees(self.app.filter_cache)
+            self._roots = {root.uid: root for root in unclosed} | dict.fromkeys(closed_epics)
             self._next = {leaf.uid for root in unclosed if (leaf := root.next_leaf())}
             self._kept |= {root.uid for root in unclosed if not _is_finished(root)}
         self._matching = None
