@@ -112,22 +112,25 @@ class _Judge:
 
     def _is_close(self, item: Item, replaced_ids: list[str]) -> bool:
         """Return whether a hit, or a superseded note that it stands in for, is close to the query."""
-        replaced = records.uids_with(self._space.store, "handle", replaced_ids) if replaced_ids else []
-        return any(map(self._is_close_itself, [item, *loading.load_all(self._space, Item, replaced)]))
+        if (is_close := self._is_close_itself(item)) or not replaced_ids:
+            return is_close
+        replaced = records.uids_with(self._space.store, "handle", replaced_ids)
+        return any(map(self._is_close_itself, loading.load_all(self._space, Item, replaced)))
 
     def _is_close_itself(self, item: Item) -> bool:
         if not self._typed or item.uid in self._exact:
             return True
-        name = item.key or "" if isinstance(item, Note) else item.title
-        text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
-        cosine = None
+        cosine, is_close_in_meaning = None, False
         if (found := self._by_meaning) and found.close_cosine and item.uid in found.similarities:
             cosine = found.similarities[item.uid].text_cosine
-        lacks_names = self._names and not any(relevance.has_every_word(text, one) for one in self._names)
-        if lacks_names and (cosine or 0) < _CLOSE_WITHOUT_NAMES:
+            is_close_in_meaning = cosine >= (_CLOSE_WITHOUT_NAMES if self._names else found.close_cosine)
+        return is_close_in_meaning or self._is_close_by_words(item, cosine)
+
+    def _is_close_by_words(self, item: Item, cosine: float | None) -> bool:
+        name = item.key or "" if isinstance(item, Note) else item.title
+        text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
+        if self._names and not any(relevance.has_every_word(text, one) for one in self._names):
             return False
-        if found and found.close_cosine and (cosine or 0) >= found.close_cosine:
-            return True
         return self._query.score_text(text, cosine) >= _CLOSE or any(
             relevance.has_every_word(text, query) for query in {self._typed, self._corrected}
         )
