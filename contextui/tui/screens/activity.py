@@ -19,7 +19,7 @@ from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
 from contextui.tui.screens.base import NARROW
-from contextui.tui.screens.master_detail import MasterDetail
+from contextui.tui.screens.master_detail import LONG_ROW_BREAKPOINTS, MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph, record_row, wrap_row
 from contextui.tui.widgets.rows import MARGINS, MarkableList, row_lines
 
@@ -30,8 +30,6 @@ _MAX_ROW_LINES = 4
 _ACTOR_WIDTH = 12
 _MAX_WHOLE_RECORDS = 20
 """In an operation on more records, those that it added or removed are shown by their titles alone."""
-_STACKED_BELOW = 150
-"""Below this many columns, the details go under the list, which leaves its rows the whole width."""
 _FILTER_FIELDS = (None, "by", "since", "until")
 _HINTS = [
     ("open", "go to it"),
@@ -84,7 +82,7 @@ class ActivityScreen(MasterDetail):
     Leaving the project's list marks the operations that were in view as seen.
     """
 
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_STACKED_BELOW, "-wide")]
+    HORIZONTAL_BREAKPOINTS = LONG_ROW_BREAKPOINTS
     FILTERS = True
     DESCRIPTIONS = {
         "undo": "Take back the selected operation, whoever made it",

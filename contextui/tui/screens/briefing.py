@@ -15,7 +15,7 @@ from contextui.text import counted, quoted
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
-from contextui.tui.screens.master_detail import MasterDetail
+from contextui.tui.screens.master_detail import LONG_ROW_BREAKPOINTS, MasterDetail
 from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import MarkableList, RowList
 
@@ -51,6 +51,7 @@ class BriefingScreen(MasterDetail):
     With a `commit`, it is the briefing as it was then, and read-only.
     """
 
+    HORIZONTAL_BREAKPOINTS = LONG_ROW_BREAKPOINTS
     DESCRIPTIONS = {"copy": "Copy the whole briefing"}
 
     def __init__(self, commit: str | None = None) -> None:

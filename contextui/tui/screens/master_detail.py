@@ -20,6 +20,9 @@ from contextui.tui.widgets.prompt import Prompt
 from contextui.tui.widgets.rows import RowList
 from contextui.tui.widgets.text_view import Source, TextView
 
+LONG_ROW_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]
+"""For a list of long rows, the details stay under it until the screen is this wide."""
+
 _ACTIONS_WITHOUT_ROW = ("undo", "redo", "why")
 _FILTER_HINT = "words by:name since:2d -not"
 _BORDERS = 2
