@@ -9,7 +9,10 @@ from contextui.core import actors
 from contextui.core.actors import Actor
 from contextui.core.workspace import Workspace
 from contextui.git.location import recent_authors
+from contextui.model.records import EXTRA_NOTE_TEXTS
 from contextui.store import author_queries
+
+_TEXTS = ("body", *(field.stored_as for field in EXTRA_NOTE_TEXTS))
 
 
 class People:
@@ -49,14 +52,14 @@ def _user(directory: Path, _commit: str | None) -> str:
     return actors.person(directory).name
 
 
-def last_writers(space: Workspace, uids: Collection[str], fields: Collection[str]) -> dict[str, Actor]:
-    """Return who last set any of these fields on each record, by uid.
+def sponsors(space: Workspace, uids: Collection[str], field: str) -> dict[str, Actor]:
+    """Return who last set a field such as `pinned` on each note, or rewrote the note since, by uid.
 
     Undoing a change gives the record back to the writer before. A record that only the system wrote is left out.
     """
     writers: dict[str, Actor] = {}
     undone: set[tuple[str, str]] = set()
-    for write in author_queries.writes(space.store, uids, fields):
+    for write in author_queries.writes(space.store, uids, (field, *_TEXTS)):
         if (write.record, write.operation) in undone:
             continue
         if write.reverts:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-from contextui.core import loading, references, scopes
+from contextui.core import authors, loading, references, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
@@ -50,6 +50,17 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     placed = ((places[one], places[other]) for one, other in found if one in places and other in places)
     ordered = sorted({(one, other) if one < other else (other, one) for one, other in placed})
     return [Pair(newest_first[newer], newest_first[older]) for newer, older in ordered]
+
+
+def by_authority(space: Workspace, found: Sequence[Pair]) -> Sequence[Pair]:
+    """Return the pairs, with a person's pin in the place of the newer note wherever the other is an agent's pin."""
+    pinned = look_alike_queries.pinned_among(space.store, {uid for pair in found for uid in pair}) if found else set()
+    if not (rivals := {pair for pair in found if pinned.issuperset(pair)}):
+        return found
+    people = authors.People(space)
+    own = {uid for uid, sponsor in authors.sponsors(space, pinned, "pinned").items() if sponsor in people}
+    overruled = {pair for pair in rivals if pair.older in own and pair.newer not in own}
+    return [Pair(pair.older, pair.newer) if pair in overruled else pair for pair in found]
 
 
 def newest_by_older(found: Iterable[Pair]) -> dict[str, str]:

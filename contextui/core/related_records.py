@@ -62,7 +62,7 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
         related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
     from contextui.core import look_alikes  # The app imports this module before its first frame.
 
-    for newer, older in look_alikes.pairs(space, [item.uid])[:_MAX_INCOMING]:
+    for newer, older in look_alikes.by_authority(space, look_alikes.pairs(space, [item.uid])[:_MAX_INCOMING]):
         related.append(("outdated_by", newer) if older == item.uid else ("outdates", older))
     found = records.where(store, "uid", *(uid for _, uid in related), without=vocabulary.HOLDS)
     others = {other.uid: other for other in found if other.live}

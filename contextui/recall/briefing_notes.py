@@ -11,7 +11,7 @@ from contextui.core import authors, commits, drift, lasting, mentions, scopes, u
 from contextui.core.actors import Actor
 from contextui.core.lasting import Appraisal
 from contextui.core.workspace import Workspace
-from contextui.model.records import EXTRA_NOTE_TEXTS, StoredIssue, StoredNote
+from contextui.model.records import StoredIssue, StoredNote
 from contextui.model.vocabulary import NORMAL
 from contextui.recall import formatting, look_alikes
 from contextui.recall.briefing_candidates import (
@@ -76,7 +76,6 @@ _SECTIONS_BY_KIND = {
     "note": OTHER,
     "scratch": OTHER,
 }
-_TEXTS = ("body", *(field.stored_as for field in EXTRA_NOTE_TEXTS))
 
 
 class NoteCandidates:
@@ -102,7 +101,6 @@ class NoteCandidates:
         self._appraisals: dict[str, Appraisal] = {}
         self._step_of: dict[str, str] = {}
         self._newer: dict[str, StoredNote] = {}
-        self._contested: dict[str, str] = {}
         self._older: dict[str, set[str]] = defaultdict(set)
         self._texts: dict[tuple[str, Section], tuple[str, str | None]] = {}
 
@@ -184,9 +182,9 @@ class NoteCandidates:
             self._drifted |= drift.drifted(space, unread)
             self._fixes |= mentions.fixes(space, [note for note in notes if note.kind == "error"])
             urgent = [note.uid for note in notes if note.priority < NORMAL and not note.pinned]
-            self._sponsors |= authors.last_writers(space, urgent, ("priority", *_TEXTS))
+            self._sponsors |= authors.sponsors(space, urgent, "priority")
             unknown = [note.uid for note in notes if note.pinned and note.uid not in self._sponsors]
-            self._sponsors |= authors.last_writers(space, unknown, ("pinned", *_TEXTS))
+            self._sponsors |= authors.sponsors(space, unknown, "pinned")
         return {uid: self._notes[uid] for uid in uids}
 
     def _find_newer(self, uids: list[str], *, compare: bool = True) -> None:
@@ -199,11 +197,6 @@ class NoteCandidates:
             if {old, new.uid} <= eligible and self.is_lasting(new) and not self._are_in_series(old, new.uid)
         }
         self._load({*pairs, *(note.uid for note in pairs.values())})
-        # A person's pin outranks an agent's, so the agent's is the one that is put in doubt.
-        for old, new in list(pairs.items()):
-            are_pinned = self._notes[old].pinned and new.pinned
-            if are_pinned and self._is_sponsored_by_agent(new.uid) and not self._is_sponsored_by_agent(old):
-                self._contested[pairs.pop(old).uid] = self._notes[old].handle
         self._newer |= pairs
         for old, new in pairs.items():
             self._older[new.uid].add(old)
@@ -227,7 +220,7 @@ class NoteCandidates:
     def _uids_by_section(self, limit: int, steps: Sequence[str], most_used: list[str]) -> dict[Section, list[str]]:
         """Return the uids of each section's notes, best first, with the sections in their order of precedence."""
         pinned = self._eligible.pinned(_MAX_PINS)
-        self._sponsors |= authors.last_writers(self._space, pinned, ("pinned", *_TEXTS))
+        self._sponsors |= authors.sponsors(self._space, pinned, "pinned")
         sifted = self._sift(limit)
         self._appraisals = {one.note.uid: one for one in sifted}
         best = lasting.ranked(sifted, self._space.now())
@@ -358,9 +351,10 @@ class NoteCandidates:
         if section is BEHIND and note.uid in self._step_of:
             yield f"for [{self._step_of[note.uid]}]"
         if newer := self._newer.get(note.uid):
-            yield f"may be outdated by [{newer.handle}]"
-        if pin := self._contested.get(note.uid):
-            yield f"may contradict [{pin}], which a person pinned"
+            if note.pinned and newer.pinned and newer.touched_at < note.touched_at:
+                yield f"may contradict [{newer.handle}], which a person pinned"
+            else:
+                yield f"may be outdated by [{newer.handle}]"
         if fix := self._fixes.get(note.uid):
             yield f"fixed: {'its issue' if section is RELEVANT else f'[{fix.issue}]'} closed {self._age(fix.closed_at)}"
         if note.uid in self._drifted:

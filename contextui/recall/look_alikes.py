@@ -65,7 +65,7 @@ def newer_notes(space: Workspace, uids: Sequence[str], *, compare: bool = True) 
     found += look_alike_queries.pairs_with(space.store, uids)
     given = set(uids)
     pairs = look_alikes.unsettled(space, (pair for pair in found if not given.isdisjoint(pair)))
-    if not (newest := look_alikes.newest_by_older(pairs)):
+    if not (newest := look_alikes.newest_by_older(look_alikes.by_authority(space, pairs))):
         return {}
     notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *set(newest.values())))}
     return {older: notes[newer] for older, newer in newest.items()}

@@ -93,6 +93,11 @@ def pairs_with(store: Store, uids: Collection[str]) -> list[Pair]:
     return [(note, other) for note, other in store.run(query, [json.dumps(list(uids))])]
 
 
+def pinned_among(store: Store, uids: Collection[str]) -> set[str]:
+    query = f"SELECT uid FROM record WHERE uid IN {_EACH} AND +pinned IS NOT NULL"
+    return {uid for (uid,) in store.run(query, [json.dumps(list(uids))])}
+
+
 def text_mark(note: StoredNote) -> str:
     """Return the value of a note's dismissals, which hold only while the note has its present text."""
     return records.digest(note.body)[:_MARK_LENGTH]

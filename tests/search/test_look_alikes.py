@@ -6,7 +6,7 @@ import pytest
 
 from contextui import BadInput
 from contextui.actions import look_alikes, records, search
-from contextui.core import time_travel
+from contextui.core import related_records, time_travel
 from contextui.recall import look_alikes as finder
 from contextui.store import replay
 from tests.app.driving import running
@@ -38,6 +38,16 @@ def groups(memory):
 
 def hits(memory, text):
     return [(hit.item.key, hit.outdated_by) for hit in memory.search(text)]
+
+
+@pytest.mark.parametrize(("is_by_agent", "first", "second"), [(True, "old", "new"), (False, "new", "old")])
+def test_an_agents_pin_does_not_put_a_persons_in_doubt(memory, agent, clock, is_by_agent, first, second):
+    save_all(memory, OTHERS)
+    ids = {"old": memory.save(OLD, key="old", pinned=True).id}
+    clock.advance("3d")
+    ids["new"] = (agent if is_by_agent else memory).save(NEW, key="new", pinned=True).id
+    assert hits(memory, "access tokens expire")[:2] == [(first, None), (second, ids[first])]
+    assert [one.relation for one in related_records.relations(memory.space, memory.show(first))] == ["outdates"]
 
 
 def test_a_group_lasts_until_the_older_note_is_superseded(memory, pair):

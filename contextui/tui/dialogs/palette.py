@@ -179,7 +179,7 @@ def _hit_preview(app: BaseApp, hit: Hit) -> Iterator[RenderableType]:
 
     styles, item = app.role_styles, hit.item
     doubts = ["A weak match: it is probably not what you asked for."] if hit.weak else []
-    doubts += [f"It may be outdated by {hit.outdated_by}, which is newer."] if hit.outdated_by else []
+    doubts += [f"It may be outdated by {hit.outdated_by}."] if hit.outdated_by else []
     remarks = [item.id, *([f"in {hit.project}"] if hit.project else [])]
     remarks += [f"replaces {', '.join(hit.replaces)}"] if hit.replaces else []
     remarks += [hit.passage] if _adds_to_preview(hit) else []
