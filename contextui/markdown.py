@@ -60,6 +60,7 @@ _FAILED = (
     r"|\bfailed(?:[.,:;]|$| (?:with|because)\b)"
 )
 _WORKED_LATER = r"\bworks now\b|\bnow (?:it )?works\b|\bat first\b"
+_MAX_LABEL_LENGTH = 24
 _MAX_ATTEMPTS, _ATTEMPT_LENGTH = 6, 300
 _GAP = "\n[…]\n"
 _SEARCHED_LENGTH = 4_000
@@ -117,7 +118,9 @@ def _failed_attempt(text: str) -> str:
 def _labelled_part(text: str, names: str) -> str:
     """Return the text after the first of these labels, up to the next label or blank line."""
     text = text[:_SEARCHED_LENGTH]
-    if not re.search(rf"(?:{names})[*_ ]*[:\r\n]", text.lower()):  # A quick test; most notes have no label.
+    # Most notes have no label, which the headings and the words before colons show quickly.
+    places = [*(part.rstrip("*_")[-_MAX_LABEL_LENGTH:] for part in text.split(":")[:-1]), *re.findall("#.*", text)]
+    if not re.search(rf"(?:{names}):? *\r?$", "\n".join(places).lower(), re.MULTILINE):
         return ""
     if not (label := re.search(rf"{_label(names)}\s*", text, _FLAGS)):
         return ""

@@ -112,8 +112,7 @@ class NoteCandidates:
     def among(self, uids: list[str]) -> dict[str, StoredNote]:
         """Return the notes among `uids` that the briefing could show, by uid."""
         eligible = self._eligible.among(uids)
-        self._find_newer([uid for uid in uids if uid in eligible])
-        return self._load(eligible)
+        return self._load_with_newer([uid for uid in uids if uid in eligible])
 
     def candidates(self, limit: int, steps: Mapping[str, float]) -> Iterator[Candidate]:
         """Yield about `limit` lines for each section. A note is yielded only for the first section that has it.
@@ -123,8 +122,7 @@ class NoteCandidates:
         values = self._most_used(limit // 4)
         by_section = self._uids_by_section(limit, list(steps), list(values))
         best_first = [uid for one_of_each in zip_longest(*by_section.values()) for uid in one_of_each if uid]
-        notes = self._load([*best_first, *values])
-        self._find_newer(list(notes), compare=self._affordable_matches > 0)
+        notes = self._load_with_newer([*best_first, *values], compare=self._affordable_matches > 0)
         by_section[DECISIONS] += [uid for uid in values if notes[uid].kind == "decision"]
         usage_scores = {
             uid: MOST_USED.score(rank) * min(value.value / _FULL_VALUE, 1) ** 0.5
@@ -187,19 +185,20 @@ class NoteCandidates:
             self._sponsors |= authors.sponsors(space, unknown, "pinned")
         return {uid: self._notes[uid] for uid in uids}
 
-    def _find_newer(self, uids: list[str], *, compare: bool = True) -> None:
-        """Look up the notes that may replace these notes, or that these may replace. Chatter replaces nothing."""
-        found = look_alikes.newer_notes(self._space, uids, compare=compare)
-        eligible = self._eligible.among([*found, *(note.uid for note in found.values())])
+    def _load_with_newer(self, uids: list[str], *, compare: bool = True) -> dict[str, StoredNote]:
+        """Return notes by uid, and load those that may replace them or that they may replace."""
+        found = look_alikes.newer_uids(self._space, list(dict.fromkeys(uids)), compare=compare)
+        eligible = self._eligible.among([*found, *found.values()])
+        notes = self._load({*uids, *eligible})
         pairs = {
-            old: new
+            old: notes[new]
             for old, new in found.items()
-            if {old, new.uid} <= eligible and self.is_lasting(new) and not self._are_in_series(old, new.uid)
+            if {old, new} <= eligible and self.is_lasting(notes[new]) and not self._are_in_series(old, new)
         }
-        self._load({*pairs, *(note.uid for note in pairs.values())})
         self._newer |= pairs
         for old, new in pairs.items():
             self._older[new.uid].add(old)
+        return {uid: notes[uid] for uid in uids}
 
     def _are_in_series(self, *uids: str) -> bool:
         """Return whether notes follow a template that several share, such as one for each service's port."""

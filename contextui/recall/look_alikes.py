@@ -55,8 +55,8 @@ _BATCH = 32
 """`compare_waiting` stores its results and reports progress after this many notes."""
 
 
-def newer_notes(space: Workspace, uids: Sequence[str], *, compare: bool = True) -> dict[str, StoredNote]:
-    """Map the uid of each possibly outdated note to the newest note that may replace it.
+def newer_uids(space: Workspace, uids: Sequence[str], *, compare: bool = True) -> dict[str, str]:
+    """Map the uid of each possibly outdated note to that of the newest note that may replace it.
 
     This covers the pairs that have one of `uids` on either side. With `compare`, a few waiting notes are compared
     first, so give the most important uids first. It never waits for the write lock.
@@ -65,7 +65,12 @@ def newer_notes(space: Workspace, uids: Sequence[str], *, compare: bool = True) 
     found += look_alike_queries.pairs_with(space.store, uids)
     given = set(uids)
     pairs = look_alikes.unsettled(space, (pair for pair in found if not given.isdisjoint(pair)))
-    if not (newest := look_alikes.newest_by_older(look_alikes.by_authority(space, pairs))):
+    return look_alikes.newest_by_older(look_alikes.by_authority(space, pairs))
+
+
+def newer_notes(space: Workspace, uids: Sequence[str], *, compare: bool = True) -> dict[str, StoredNote]:
+    """Like `newer_uids`, but with the newer notes loaded."""
+    if not (newest := newer_uids(space, uids, compare=compare)):
         return {}
     notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *set(newest.values())))}
     return {older: notes[newer] for older, newer in newest.items()}
