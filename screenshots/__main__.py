@@ -39,7 +39,7 @@ PICTURES = {
     "board": ("light", (150, 44), ["5", "z"]),
     "split": ("dark", (140, 28), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
-    "briefing": ("dark", (124, 30), ["b", "j", "j", "j"]),
+    "briefing": ("dark", (150, 30), ["b", "j", "j", "j"]),
     "activity": ("light", (124, 28), ["a", "j"]),
 }
 TOUR_SIZE = (120, 34)

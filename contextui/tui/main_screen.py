@@ -86,7 +86,8 @@ class MainScreen(Page):
                 self.call_after_refresh(lambda: self.run_worker(self._offer_imports()))
 
     def on_resize(self) -> None:
-        self._arrange()
+        with self.app.showing_errors():
+            self._arrange()
 
     def handlers(self) -> list[object]:
         return [*([self.preview] if self._reading else []), *self.pane_handlers(self.pane)]
@@ -162,9 +163,9 @@ class MainScreen(Page):
 
     def on_row_list_clicked(self, message: RowList.Clicked) -> None:
         if isinstance(message.rows, Pane):
-            self.enter(message.rows)
-            if message.twice and self.pane.cursor.key:
-                with self.app.showing_errors():
+            with self.app.showing_errors():
+                self.enter(message.rows)
+                if message.twice and self.pane.cursor.key:
                     self.do_open()
 
     def on_row_list_moved(self) -> None:

@@ -125,3 +125,26 @@ async def test_settings_broken_while_running_leave_the_last_good_ones(memory):
         ui.app.reload()
         await ui.settle()
         assert "config.toml" in ui.message and "First" in ui.screen_text
+
+
+async def test_a_failing_store_keeps_the_editors_draft_and_survives_a_resize(memory, editor, monkeypatch):
+    def fail(*_):
+        raise StoreError("The disk has gone.")
+
+    memory.save("Retry five times")
+    editor("path.write_text('Retry three times')")
+    async with running(memory) as ui:
+        monkeypatch.setattr(memory.store, "run", fail)
+        await ui.press("E")
+        assert "Retry three times" in ui.screen_text
+        ui.main.on_resize()
+        assert "The disk has gone." in ui.message
+
+
+async def test_the_mouse_can_move_over_rows_that_are_not_painted_yet(memory):
+    memory.create_issue("Refunds are dropped")
+    async with running(memory) as ui:
+        await ui.press("5")
+        board = ui.main.board
+        board.do_table()
+        assert ui.main.get_widget_and_offset_at(board.region.x + 3, board.region.y + 3)[0] is board

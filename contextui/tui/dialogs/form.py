@@ -72,7 +72,10 @@ class Form(Dialog, Generic[T]):
         self._preview_source, self._preview_heading = preview or list, preview_heading
         self._fields = {field.name: field for field in fields}
         self._templates = templates or {}
-        self._known_tags = records.tags_in_use(self.app.space) if "tags" in self._fields else {}
+        self._known_tags: dict[str, int] = {}
+        if "tags" in self._fields:
+            with self.app.showing_errors():  # The form may hold a draft that a failing store has just refused.
+                self._known_tags = records.tags_in_use(self.app.space)
         self.inputs = {f.name: self._input(f, (draft or {}).get(f.name, f.value)) for f in fields}
         self._long = next((widget for widget in self.inputs.values() if isinstance(widget, TextInput)), None)
         self._labels = {name: Line() for name in self.inputs}

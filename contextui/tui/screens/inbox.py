@@ -148,7 +148,8 @@ class InboxScreen(MasterDetail):
             app.state.set("inbox.filter", self.filter_text)
             app.state.set("inbox.unfolded", sorted(self._unfolded))
         entry = self._entries.get(cursor.key or "")
-        self.HINTS = [*self._hints(entry), ("mark", "mark"), ("undo", "undo")] if entry else [("undo", "undo")]
+        with app.showing_errors():
+            self.HINTS = [*self._hints(entry), ("mark", "mark"), ("undo", "undo")] if entry else [("undo", "undo")]
         if entry:
             self.detail.show(entry.key, partial(inbox.summary, entry), partial(Evidence, app, entry))
 

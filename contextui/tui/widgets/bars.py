@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 from textual import events, getters
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.timer import Timer
 from textual.widget import Widget
@@ -23,6 +23,8 @@ class Canvas(Widget):
 
     app = getters.app(BaseApp)
     ALLOW_SELECT = False
+    _extent: Size | None = None
+    """The size that is being painted, and None between paints."""
 
     def fit(self, width: int, height: int) -> None:
         """Adjust to the size. This runs before each paint, as Textual paints at a new size before the resize event."""
@@ -32,12 +34,17 @@ class Canvas(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._extent, self._backdrop = self.size, self.rich_style  # These are too slow to read for every line.
-        with self.app.showing_errors():  # Rows are loaded as they are drawn, and the store can fail.
-            self.fit(*self._extent)
-            return super().render_lines(crop)
+        try:
+            with self.app.showing_errors():  # Rows are loaded as they are drawn, and the store can fail.
+                self.fit(*self._extent)
+                return super().render_lines(crop)
+        finally:
+            self._extent = None
         return [Strip.blank(crop.width, self._backdrop)] * crop.height
 
     def render_line(self, y: int) -> Strip:
+        if self._extent is None:  # Textual looks for text to select under the mouse, when the rows may not be fitted.
+            return Strip.blank(0)
         return self.draw_row(y, *self._extent).apply_style(self._backdrop)
 
 
