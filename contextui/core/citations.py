@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from contextui.core.cited_files import Originals, Version
 
 _MAY_HAVE_PATH = re.compile(r"[./`]\w")
-_COLUMN_IN_BRACKETS = r"(?<=\w)\(([0-9]{1,9}), ?[0-9]{1,9}\)"
+_COLUMN_IN_BRACKETS = r"\((?<=\w\()([0-9]{1,9}), ?[0-9]{1,9}\)"  # Starting with the bracket makes it faster.
 _SEPARATORS = str.maketrans(dict.fromkeys("()[]{}<>\"'`*,;=|“”‘’", " "))
 # Limits on the search for paths in a note's text.
 _MAX_FOUND = 20
