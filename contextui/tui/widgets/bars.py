@@ -33,7 +33,7 @@ class Canvas(Widget):
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._extent, self._backdrop = self.size, self.rich_style  # These are too slow to read for every line.
+        self._extent, self._backdrop = self.size, self.visual_style.rich_style  # Too slow to read for every line.
         try:
             with self.app.showing_errors():  # Rows are loaded as they are drawn, and the store can fail.
                 self.fit(*self._extent)

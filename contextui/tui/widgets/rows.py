@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from textual.strip import Strip
 
 from contextui.tui.base_app import Unavailable
 from contextui.tui.text import Cell, Row, render_row, wrap_row
+from contextui.tui.themes import RoleStyles
 from contextui.tui.widgets.bars import Canvas
 
 MARGINS = 2
@@ -120,6 +121,23 @@ def scrollbar_thumb(top: int, height: int, total: int) -> range:
     size = max(1, height * height // total)
     start = round(top * (height - size) / (total - height))
     return range(start, start + size)
+
+
+@lru_cache(maxsize=400)
+def _render_line(
+    cells: tuple[Cell, ...],
+    width: int,
+    gutter: Cell,
+    highlight: str | None,
+    has_thumb: bool,
+    styles: RoleStyles,
+    matches: re.Pattern[str] | None,
+) -> Strip:
+    """Return one line of a list. Scrolling repaints every line, but changes only a few."""
+    line = [Segment(gutter.text, styles[gutter.role]), *render_row(cells, width - MARGINS, styles, matches)]
+    if highlight:
+        line = list(Segment.apply_style(line, post_style=styles[highlight]))
+    return Strip([*line, Segment("▕" if has_thumb else " ", styles["faint"])], width)
 
 
 class RowList(Canvas):
@@ -260,19 +278,16 @@ class RowList(Canvas):
     def draw_line(self, cursor: Cursor, y: int, width: int) -> Strip:
         if (shown := cursor.lines[y]) is None:
             return Strip.blank(width)
-        styles, key = self.app.role_styles, cursor.keys[shown.row]
+        key = cursor.keys[shown.row]
         is_current = cursor is self.cursor and shown.row == cursor.index and shown.number >= 0
         gutter = Cell("▌" if is_current and self.active else " ", "primary")
         if key in self.marks and shown.number == 0:
             gutter = Cell("●", "accent")
-        cells = self.row(key) if shown.cells is None else shown.cells
-        line = Strip(
-            [Segment(gutter.text, styles[gutter.role]), *render_row(cells, width - MARGINS, styles, self.matches)]
-        )
+        highlight = None
         if is_current and (self.active or self.has_class("-resting")):
-            line = Strip(Segment.apply_style(line, post_style=styles["cursor" if self.active else "resting"]))
-        bar = "▕" if y in cursor.thumb else " "
-        return Strip([*line, Segment(bar, styles["faint"])], width)
+            highlight = "cursor" if self.active else "resting"
+        cells = tuple(self.row(key) if shown.cells is None else shown.cells)
+        return _render_line(cells, width, gutter, highlight, y in cursor.thumb, self.app.role_styles, self.matches)
 
     def draw_empty(self, y: int, width: int, height: int) -> Strip:
         lines = [part for line in self.empty_lines().split("\n") for part in wrap(line, max(width - 4, 8)) or [""]]
