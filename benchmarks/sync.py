@@ -25,6 +25,9 @@ def measure(bench: Bench) -> Iterator[Result]:
 def _pair(bench: Bench, length: int) -> tuple[Callable[[], float], float]:
     """Two clones that share so many operations. Returns a timer of a push and its pull, and the first pull's time."""
     sites = bench.empty_site(), bench.empty_site()
+    # Their first commits may differ in time, and sync refuses a repository that has none of the other's commits.
+    sites[1].run(["git", "fetch", sites[0].repository, "main"])
+    sites[1].run(["git", "reset", "--hard", "FETCH_HEAD"])
     host = sites[0].repository.with_name("host.git")
     sites[0].run(["git", "init", "--bare", host])
     writer, reader = (_with_remote(site, f"git+{host}") for site in sites)
