@@ -65,6 +65,7 @@ def looks_as_before(request, snap_compare, monkeypatch):
         async def press_keys(pilot):
             ui = Driver(pilot)
             await ui.settle()
+            await ui.main.top_bar.git.check()  # Its timer would otherwise race with the picture.
             await ui.count_needs()
             for key in keys:  # One at a time, or a dialog may cover the panes before they are redrawn.
                 await ui.press(key)

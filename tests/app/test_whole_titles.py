@@ -5,12 +5,17 @@ from tests.app.driving import NARROW, running
 LONG = "A rejected push is retried five times, with a delay that doubles each time, and then reported to {}"
 
 
+def painted(rows):
+    """Return the lines inside a list's border."""
+    return [line.text for line in rows.render_lines(rows.outer_size.region)][1:-1]
+
+
 async def test_a_stacked_list_takes_only_the_lines_that_it_needs(memory):
     memory.save(LONG.format("Ada"))
     async with running(memory, NARROW) as ui:
         await ui.press("O")
         graph = ui.app.screen.rows
-        assert graph.size.height == 3 and "Ada" in graph.render_line(2).text
+        assert graph.size.height == 3 and "Ada" in painted(graph)[2]
 
 
 async def test_a_long_list_takes_what_short_details_leave_and_wraps_at_the_cursor(memory, agent):
@@ -23,8 +28,7 @@ async def test_a_long_list_takes_what_short_details_leave_and_wraps_at_the_curso
         assert height > screen.detail.size.height
         for _ in range(3):
             await ui.press("j")
-            lines = [screen.rows.render_line(y).text for y in range(height)]
-            assert ["▌" in line for line in lines if "team" in line] == [True]
+            assert ["▌" in line for line in painted(screen.rows) if "team" in line] == [True]
             assert screen.rows.size.height == height
 
 
@@ -58,6 +62,6 @@ async def test_the_graphs_lines_run_on_beside_wrapped_titles(memory):
     async with running(memory) as ui:
         await ui.press("G", "O")
         graph = ui.app.screen.rows
-        lines = [graph.render_line(y).text for y in range(graph.size.height)]
+        lines = painted(graph)
         assert not any("…" in line for line in lines)
-        assert all("│" in line for line in lines if "Ada" in line)
+        assert {"│" in line[1:-1] for line in lines if "Ada" in line} == {True}
