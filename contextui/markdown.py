@@ -61,6 +61,7 @@ _FAILED = (
 )
 _WORKED_LATER = r"\bworks now\b|\bnow (?:it )?works\b|\bat first\b"
 _MAX_LABEL_LENGTH = 24
+"""This many characters before a colon are checked for a label. It must cover the longest one."""
 _MAX_ATTEMPTS, _ATTEMPT_LENGTH = 6, 300
 _GAP = "\n[…]\n"
 _SEARCHED_LENGTH = 4_000

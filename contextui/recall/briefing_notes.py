@@ -186,7 +186,7 @@ class NoteCandidates:
         return {uid: self._notes[uid] for uid in uids}
 
     def _load_with_newer(self, uids: list[str], *, compare: bool = True) -> dict[str, StoredNote]:
-        """Return notes by uid, and load those that may replace them or that they may replace."""
+        """Return notes by uid, and load their look-alikes, older and newer. Chatter replaces nothing."""
         found = look_alikes.newer_uids(self._space, list(dict.fromkeys(uids)), compare=compare)
         eligible = self._eligible.among([*found, *found.values()])
         notes = self._load({*uids, *eligible})
@@ -350,6 +350,7 @@ class NoteCandidates:
         if section is BEHIND and note.uid in self._step_of:
             yield f"for [{self._step_of[note.uid]}]"
         if newer := self._newer.get(note.uid):
+            # An older note stands in the newer one's place only if it is a person's pin against an agent's.
             if note.pinned and newer.pinned and newer.touched_at < note.touched_at:
                 yield f"may contradict [{newer.handle}], which a person pinned"
             else:

@@ -87,10 +87,11 @@ async def test_a_store_upgraded_underneath_gives_a_sentence(memory):
         assert "Upgrade contextui and restart it" in ui.message
 
 
-async def test_a_store_that_fails_while_rows_are_drawn_gives_a_sentence(memory, monkeypatch):
-    def fail(*_):
-        raise StoreError("The disk has gone.")
+def fail(*_):
+    raise StoreError("The disk has gone.")
 
+
+async def test_a_store_that_fails_while_rows_are_drawn_gives_a_sentence(memory, monkeypatch):
     with memory.action("save"):
         for number in range(90):
             memory.save(f"Note {number}")
@@ -128,9 +129,6 @@ async def test_settings_broken_while_running_leave_the_last_good_ones(memory):
 
 
 async def test_a_failing_store_keeps_the_editors_draft_and_survives_a_resize(memory, editor, monkeypatch):
-    def fail(*_):
-        raise StoreError("The disk has gone.")
-
     memory.save("Retry five times")
     editor("path.write_text('Retry three times')")
     async with running(memory) as ui:

@@ -6,7 +6,7 @@ LONG = "A rejected push is retried five times, with a delay that doubles each ti
 
 
 def painted(rows):
-    """Return the lines inside a list's border."""
+    """Return a list's painted lines, without its top and bottom borders."""
     return [line.text for line in rows.render_lines(rows.outer_size.region)][1:-1]
 
 
