@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from contextui.actions import workspace
 from contextui.actions.claims import PARTING_SECONDS, releasing
@@ -24,6 +24,17 @@ STILL_MOVED = NextStep("pass directory if you have left it.")
 IN_OTHER_PROJECT = NextStep("Calls go there until you pass another directory.")
 NO_SUCH_FOLDER = NextStep("Give directory as an absolute path, or omit it.")
 NOT_A_PROJECT = NextStep("Omit directory, or give a worktree's path.")
+
+
+class Source(NamedTuple):
+    """What a request says about where it comes from."""
+
+    client: str | None = None
+    conversation: str = ""
+    """The id of the conversation, from a client that runs several in one process."""
+
+
+UNKNOWN_SOURCE = Source()
 
 
 def is_outside_projects(space: Workspace) -> bool:
@@ -70,7 +81,7 @@ class Agent:
             news += self._change_feed.news(space)
         return news
 
-    def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
+    def workspace(self, source: Source = UNKNOWN_SOURCE, directory: str | None = None) -> Workspace:
         """Return a workspace with fresh git state and settings. A `directory` also applies to later calls."""
         notice: str | None = None
         if directory:
@@ -82,8 +93,9 @@ class Agent:
             folder = existing_folder(self._start)
             notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
             self._moved_to = None
-        first = self._open(folder, client)
-        space = Workspace(first.store, folder, actor=first.actor, session=self._session, last_location=self._location)
+        first = self._open(folder, source.client)
+        actor = actors.recognised_agent(self._actor_name, *source) if source.conversation else first.actor
+        space = Workspace(first.store, folder, actor=actor, session=self._session, last_location=self._location)
         self._location = space.location
         if directory:
             self._move(space)

@@ -14,10 +14,12 @@ _TIMEOUT_SECONDS = 0.5
 
 
 @contextmanager
-def open_for_agent(folder: str, actor: str | None, client: str | None, session: str | None) -> Iterator[Workspace]:
+def open_for_agent(
+    folder: str, actor: str | None, client: str | None, conversation: str, session: str | None
+) -> Iterator[Workspace]:
     """Open a workspace for the agent that ran a hook."""
     # A hook never acts as the person, or the end of an agent's run would end the person's session and claims.
-    agent = actors.recognised_agent(actor) or actors.unverified_agent(client)
+    agent = actors.recognised_agent(actor, client, conversation) or actors.unverified_agent(client)
     space = Workspace.open(folder, actor=agent, session=session, timeout=_TIMEOUT_SECONDS)
     with closing(space.store):
         yield space

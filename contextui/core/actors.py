@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,10 @@ _AGENT_PROGRAMS = {
     "opencode": "opencode",
 }
 CLIENT_NAMES = frozenset(_AGENT_PROGRAMS.values())
+_CONVERSATION_VARIABLES = {"codex": ("CODEX_SESSION_ID", "CODEX_THREAD_ID"), "opencode": ("OPENCODE_CONVERSATION_ID",)}
+"""The clients that run several conversations in one process, and the variables that give a shell command the id of its
+own. The other clients give their server no id, so only the process can show that it belongs with a hook or a shell."""
+_MAX_CONVERSATION_ID = 100
 _INTERPRETERS = ("node", "bun", "deno", "sh", "bash", "dash", "zsh")
 _MAX_UNVERIFIED_NAME = 60
 _MAX_COMMAND_WORDS = 24
@@ -61,9 +66,12 @@ def person(directory: Path) -> Actor:
     return Actor(name, name)
 
 
-def recognised_agent(name: str | None = None) -> Actor | None:
-    """Like `identify`, but return None instead of falling back to the user."""
-    return _named(name) or _enclosing_agent()
+def recognised_agent(name: str | None = None, client: str | None = None, conversation: str = "") -> Actor | None:
+    """Like `identify`, but return None instead of falling back to the user.
+
+    A hook or a tool call may say which `client` and `conversation` it comes from.
+    """
+    return _named(name) or _in_conversation(client, conversation) or _enclosing_agent()
 
 
 def unverified_agent(name: str | None) -> Actor:
@@ -93,8 +101,21 @@ def _login() -> str:
 def _enclosing_agent() -> Actor | None:
     for process in _ancestors_from_proc() if Path("/proc/self").exists() else _ancestors_from_ps():
         if name := _AGENT_PROGRAMS.get(_program(process.arguments)):
-            return Actor(name, f"{name}:{process.pid}:{process.started}")
-    return None
+            return _from_environment(name) or Actor(name, f"{name}:{process.pid}:{process.started}")
+    # A sandbox hides the processes above it.
+    return next(filter(None, map(_from_environment, _CONVERSATION_VARIABLES)), None)
+
+
+def _from_environment(client: str) -> Actor | None:
+    ids = filter(None, map(os.environ.get, _CONVERSATION_VARIABLES.get(client, ())))
+    return _in_conversation(client, next(ids, ""))
+
+
+def _in_conversation(client: str | None, conversation: str) -> Actor | None:
+    if client not in _CONVERSATION_VARIABLES or not conversation:
+        return None
+    assert client
+    return Actor(client, f"{client}:{re.sub(r'[^A-Za-z0-9_-]', '_', conversation[:_MAX_CONVERSATION_ID])}")
 
 
 def _program(arguments: list[str]) -> str:

@@ -48,7 +48,7 @@ def _run(arguments: Sequence[str]) -> str | None:
 
     folder = options.get("-C") or payload.folder
     with hooks.open_for_agent(
-        folder, options.get("--actor"), options.get("--client"), options.get("--session")
+        folder, options.get("--actor"), options.get("--client"), payload.conversation, options.get("--session")
     ) as space:
         if space.project and (context := event.run(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))

@@ -96,6 +96,7 @@ CLIENTS = {
     "codex": Client(most_bytes=8_000),  # About 2,500 tokens, and ids take more tokens than prose does.
     "cursor": Client(is_flat=True),
     "gemini": Client(),
+    "opencode": Client(),
     "vscode": Client(),
 }
 

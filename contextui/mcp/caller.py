@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 from contextui.actions import agents
-from contextui.actions.agents import Agent
+from contextui.actions.agents import UNKNOWN_SOURCE, Agent, Source
 from contextui.errors import Action, ContextuiError, Message, NextStep
 from contextui.mcp import tools
 from contextui.mcp.tools import DIRECTORY, Json, Tool
@@ -28,13 +28,13 @@ class Reply(NamedTuple):
 class Caller(Agent):
     """A connected agent whose requests are MCP tool calls."""
 
-    def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
+    def call(self, tool: Tool, given: Mapping[str, Any], source: Source = UNKNOWN_SOURCE) -> Reply:
         """Run a tool. This never raises: a failure becomes the reply, and the server goes on."""
         space, failed = None, True
         try:
             values = tools.check_arguments(tool.name, tool.parameters, given)
             directory = next((name for name, one in tool.parameters.items() if one is DIRECTORY), None)
-            space = self.workspace(client, values.pop(directory, None) if directory else None)
+            space = self.workspace(source, values.pop(directory, None) if directory else None)
             is_new = not space.project
             if directory and agents.is_outside_projects(space):
                 space.notices.add(

@@ -16,6 +16,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from contextui.actions.agents import Source
 from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, ContextuiError, NotFound
 from contextui.mcp import replies, tools
@@ -31,6 +32,8 @@ _GRACE_SECONDS = 1.0
 MAX_MESSAGE_BYTES = 16_000_000
 """Enough for a note of the largest size, however it is escaped."""
 _END_BYTES = 500
+_OPENCODE_CONVERSATION = "_conversation"
+"""The argument that our OpenCode plugin adds to each call, since a plugin cannot set a request's `_meta`."""
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:/-]{1,200}")'
 
 
@@ -73,10 +76,9 @@ class _Handlers:
             tool = _named("tool", request.name, self._toolset.tools)
         except NotFound as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
-        executors, client = self._executors_for(context), _client_name(context)
-        reply = await executors.run(
-            lambda: executors.caller.call(tool, request.arguments or {}, client), read_only=tool.read_only
-        )
+        executors, arguments = self._executors_for(context), dict(request.arguments or {})
+        source = _source(context, arguments.pop(_OPENCODE_CONVERSATION, None))
+        reply = await executors.run(lambda: executors.caller.call(tool, arguments, source), read_only=tool.read_only)
         return types.CallToolResult(content=[_content(replies.render(reply, self._toolset))], is_error=reply.failed)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
@@ -129,9 +131,9 @@ class _Handlers:
         )
 
     async def _read(self, context: Context, function: Callable[[Workspace], T]) -> T:
-        executors, client = self._executors_for(context), _client_name(context)
+        executors, source = self._executors_for(context), _source(context)
         try:
-            return await executors.run(lambda: function(executors.caller.workspace(client)), read_only=True)
+            return await executors.run(lambda: function(executors.caller.workspace(source)), read_only=True)
         except ContextuiError as error:
             code = types.INVALID_PARAMS if isinstance(error, BadInput | NotFound) else types.INTERNAL_ERROR
             raise MCPError(code, for_agent(error.message)) from None
@@ -161,9 +163,16 @@ def _content(text: str) -> types.TextContent:
     return types.TextContent(type="text", text=text)
 
 
-def _client_name(context: Context) -> str | None:
+def _source(context: Context, opencode_conversation: object = None) -> Source:
+    """Return a request's client and, if that is Codex or OpenCode, its conversation."""
+    if opencode_conversation:
+        return Source("opencode", str(opencode_conversation))
+    meta = context.meta or {}
+    # A subagent of Codex has a thread of its own, and its parent's session.
+    if thread := meta.get("threadId"):
+        return Source("codex", str(meta.get("sessionId") or thread))
     client = context.session.client_params
-    return client.client_info.name if client and client.client_info else None
+    return Source(client.client_info.name if client and client.client_info else None)
 
 
 def serve_stdio(toolset: Toolset, caller: Caller) -> None:

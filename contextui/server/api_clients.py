@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from contextui.actions.agents import UNKNOWN_SOURCE, Source
 from contextui.actions.hosting import Host, Project, RemoteError
 from contextui.actions.keys import Key
 from contextui.actions.workspace import Workspace
@@ -97,7 +98,7 @@ class ApiClient(Caller):
     def project(self) -> Project:
         return self._host.project(self.key.project)
 
-    def workspace(self, client: str | None = None, directory: str | None = None) -> Workspace:
+    def workspace(self, source: Source = UNKNOWN_SOURCE, directory: str | None = None) -> Workspace:
         try:
             space = self.project.workspace(self.key)
             self.project.reconcile(space)
@@ -106,8 +107,8 @@ class ApiClient(Caller):
         self._on_use(space)
         return space
 
-    def call(self, tool: Tool, given: Mapping[str, Any], client: str | None = None) -> Reply:
-        return super().call(replace(tool, function=partial(self._run, tool)), given, client)
+    def call(self, tool: Tool, given: Mapping[str, Any], source: Source = UNKNOWN_SOURCE) -> Reply:
+        return super().call(replace(tool, function=partial(self._run, tool)), given, source)
 
     def publish(self, space: Workspace) -> None:
         """Send new writes to the server's database. A failure is only a notice, since the write has been made."""
