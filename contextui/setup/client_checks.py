@@ -44,12 +44,11 @@ def check_clients(context: CheckContext) -> Iterator[Result]:
 
 def check_hooks(context: CheckContext) -> Iterator[Result]:
     """Check the hooks of each connected client, and the repository's git hooks if any are installed."""
-    names = {client.name for client in context.connected}
     for client in context.connected:
         if client.hooks is None:
             continue
         try:
-            yield _check_client_hooks(client, client.hooks, client.uses_claude_hooks(names))
+            yield _check_client_hooks(client, client.hooks)
         except UnusableFile as error:
             yield broken(f"{client.title}: cannot use {display_path(client.hooks.path)}: {error}.", "Fix that file.")
     if worktree.hooks_folder(context.root):
@@ -113,14 +112,10 @@ def _is_overridden(client: Client, root: Path) -> bool:
         return False
 
 
-def _check_client_hooks(client: Client, hooks: Hooks, uses_claude_hooks: bool) -> Result:
+def _check_client_hooks(client: Client, hooks: Hooks) -> Result:
     title, path, reconnect = client.title, display_path(hooks.path), _reconnect(client)
     text = read_text(hooks.path)
     commands = hooks.commands_in(text)
-    if uses_claude_hooks and commands:
-        return warning(f"{title} runs Claude Code's hooks as well as its own, so each fires twice.", reconnect)
-    if uses_claude_hooks:
-        return ok(f"{title} runs Claude Code's hooks.")
     events = list(dict.fromkeys(hook.event for hook in hooks.commands))
     if missing := [event for event in events if event not in map(hook_event, commands)]:
         return broken(f"{title}: {path} has no hook for {', '.join(missing)}.", reconnect)

@@ -1,7 +1,7 @@
 """The entries in an agent client's JSON or TOML settings, and the command with which they start contextui.
 
-A server or hook that the user wrote is never changed. In an entry that `init` wrote, only the command and its
-environment variables are kept up to date.
+A server or hook that the user wrote is never changed. In an entry that `init` wrote, only the command, its environment
+variables and a matcher that the user has not edited are kept up to date.
 """
 
 import os
@@ -23,7 +23,7 @@ from contextui.setup.config_files import Entry, Memo, UnusableFile, append_block
 from contextui.setup.jsonc import Document, Keys
 
 HOME_VARIABLE = "CONTEXTUI_HOME"
-_SERVER_NAME = "contextui"
+SERVER_NAME = "contextui"
 # Without -P, a project's own click.py or contextui/ would be imported in place of ours.
 _PYTHON_ARGUMENTS = ("-P", "-m", "contextui")
 
@@ -174,6 +174,8 @@ class Hook(NamedTuple):
     matcher: str | None = None
     timeout: int = 10
     """In the client's unit: milliseconds for Gemini CLI, and seconds for the others."""
+    earlier_matchers: tuple[str | None, ...] = ()
+    """What earlier releases wrote instead of `matcher`. Any other matcher is the user's own."""
 
 
 @dataclass(frozen=True)
@@ -211,11 +213,12 @@ class Hooks(JsonEntry):
             for keys, present in found:
                 if is_our_hook(present):
                     document.set((*keys, "command"), command)
+                    if _is_alone(document, keys) and document.get(*keys[:3], "matcher") in hook.earlier_matchers:
+                        document.set((*keys[:3], "matcher"), hook.matcher)
 
     def _remove(self, document: Document) -> None:
         while keys := next((keys for keys, command in _handlers(document) if self._owns(command)), None):
-            is_alone = len(document.get(*keys[:-1])) == 1
-            document.delete(keys[:3] if is_alone else keys)  # A group goes with its last handler.
+            document.delete(keys[:3] if _is_alone(document, keys) else keys)  # A group goes with its last handler.
         if _ADDED_VERSION in document.found_empty and document.get("version") and not document.get("hooks"):
             document.delete(("version",))
 
@@ -240,14 +243,18 @@ class OptionalHooks(Hooks):
 
 def _handlers(document: Document) -> Iterator[tuple[Keys, str]]:
     """Yield the JSON path and command of every hook handler. A path's first three keys lead to its group, if any."""
-    triggers = document.get("hooks")
-    for trigger in triggers if isinstance(triggers, dict) else ():
+    for trigger in document.get_object("hooks"):
         for position in range(len(document.get_list("hooks", trigger))):
             group = ("hooks", trigger, position)
             inner = [(*group, "hooks", index) for index in range(len(document.get_list(*group, "hooks")))]
             for keys in (group, *inner):
                 if isinstance(command := document.get(*keys, "command"), str):
                     yield keys, command
+
+
+def _is_alone(document: Document, keys: Keys) -> bool:
+    """Return whether a handler shares its matcher with no other."""
+    return len(document.get_list(*keys[:3], "hooks")) <= 1
 
 
 def _handlers_of(document: Document, hook: Hook) -> list[tuple[Keys, str]]:
@@ -269,7 +276,7 @@ class Server(Entry):
 
     def config_in(self, text: str) -> Any:
         """Return the settings that a file has for a server named contextui, whoever wrote them, or None."""
-        return parse_json(text).get(self.table, _SERVER_NAME)
+        return parse_json(text).get(self.table, SERVER_NAME)
 
     def _updates(self, found: Any) -> Iterator[tuple[str, object]]:
         """Yield the keys and values to set so that the server entry `found` starts this installation.
@@ -289,14 +296,14 @@ class Server(Entry):
 @dataclass(frozen=True)
 class JsonServer(Server, JsonEntry):
     def _add(self, document: Document) -> None:
-        if (found := document.get(self.table, _SERVER_NAME)) is None:
-            document.set((self.table, _SERVER_NAME), self.config)
+        if (found := document.get(self.table, SERVER_NAME)) is None:
+            document.set((self.table, SERVER_NAME), self.config)
         for key, value in self._updates(found):
-            document.set((self.table, _SERVER_NAME, key), value)
+            document.set((self.table, SERVER_NAME, key), value)
 
     def _remove(self, document: Document) -> None:
-        if Command.from_config(document.get(self.table, _SERVER_NAME)).is_ours:
-            document.delete((self.table, _SERVER_NAME))
+        if Command.from_config(document.get(self.table, SERVER_NAME)).is_ours:
+            document.delete((self.table, SERVER_NAME))
 
 
 @dataclass(frozen=True)
@@ -307,8 +314,8 @@ class TomlServer(Server):
     """
 
     def config_in(self, text: str) -> Any:
-        servers = _parse_toml(text).get(self.table)
-        return servers.get(_SERVER_NAME) if isinstance(servers, dict) else None
+        servers = parse_toml(text).get(self.table)
+        return servers.get(SERVER_NAME) if isinstance(servers, dict) else None
 
     def add(self, text: str, memo: Memo) -> str:
         if (found := self.config_in(text)) is None:
@@ -317,38 +324,52 @@ class TomlServer(Server):
             return text
         document: Any = tomlkit.parse(text)
         for key, value in updates:
-            document[self.table][_SERVER_NAME][key] = _inline(value)
+            document[self.table][SERVER_NAME][key] = _inline(value)
         return tomlkit.dumps(document)
 
     def remove(self, text: str, memo: Memo) -> str:
         if not Command.from_config(self.config_in(text)).is_ours:
             return text
-        # Our table or one of its sub-tables, without any comments between it and the next heading.
-        heading = rf"^\[{self.table}\.{_SERVER_NAME}(?:\..*)?\][^\r\n]*"
-        table = re.compile(heading + r"(?:(?:\s*+#.*+)*+\s*\n[ \t]*+[^\s\[#][^\r\n]*)*", re.M)
+        table = self._pattern(with_sub_tables=True)
         rest = text
         while found := table.search(rest):
             rest = cut_block(rest, *found.span())
         with suppress(UnusableFile):
             if self.config_in(rest) is None and self._other_settings(rest) == self._other_settings(text):
                 return rest
-        raise UnusableFile(f"its {self.table}.{_SERVER_NAME} is not a table on its own")
+        raise UnusableFile(f"its {self.table}.{SERVER_NAME} is not a table on its own")
+
+    def with_key(self, text: str, key: str, value: object) -> str:
+        """Return the text with a new key at the end of the server's table."""
+        if found := self._pattern(with_sub_tables=False).search(text):
+            line = f"{line_ending(text)}{key} = {_inline(value).as_string()}"
+            longer = text[: found.end()] + line + text[found.end() :]
+            with suppress(UnusableFile):
+                if self.config_in(longer) == self.config_in(text) | {key: value}:
+                    return longer
+        raise UnusableFile(f"its {self.table}.{SERVER_NAME} is not a table that can be added to")
+
+    def _pattern(self, *, with_sub_tables: bool) -> re.Pattern[str]:
+        """Return a pattern for our table, without any comments between it and the next heading."""
+        suffix = r"(?:\..*)?" if with_sub_tables else ""
+        heading = rf"^\[{self.table}\.{SERVER_NAME}{suffix}\][^\r\n]*"
+        return re.compile(heading + r"(?:(?:\s*+#.*+)*+\s*\n[ \t]*+[^\s\[#][^\r\n]*)*", re.M)
 
     def _append(self, text: str) -> str:
         lines = [f"{key} = {_inline(value).as_string()}" for key, value in self.config.items()]
-        longer = append_block(text, line_ending(text).join([f"[{self.table}.{_SERVER_NAME}]", *lines]))
+        longer = append_block(text, line_ending(text).join([f"[{self.table}.{SERVER_NAME}]", *lines]))
         with suppress(UnusableFile):
             if self.config_in(longer) == self.config:
                 return longer
         raise UnusableFile(f"its {self.table} is not a table that can be added to")
 
     def _other_settings(self, text: str) -> dict[str, Any]:
-        data = _parse_toml(text)
-        data.setdefault(self.table, {}).pop(_SERVER_NAME, None)
+        data = parse_toml(text)
+        data.setdefault(self.table, {}).pop(SERVER_NAME, None)
         return data
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

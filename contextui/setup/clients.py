@@ -7,9 +7,9 @@ add worktrees often skip it, and a relative `core.hooksPath` is itself missing f
 
 import os
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from contextui.setup.client_config import (
     parse_json,
 )
 from contextui.setup.config_files import Entry, MarkedBlock, UnusableFile, read_text
+from contextui.setup.permissions import ClaudePermission, CodexPermission, GeminiPermission, Permission
 
 _INSTRUCTIONS = """\
 ## Project memory
@@ -35,32 +36,53 @@ The `contextui` MCP server holds the current project's memory, shared with its d
 
 - Call `brief` before starting work, unless a contextui briefing is already in the conversation.
 - `search` before deciding something that may have been decided, or tried, before.
-- `save` decisions, dead ends and facts that the code does not show: the point first, then the reason."""
+- `save` decisions, dead ends and facts that the code does not show: the point first, then the reason.
+  If that replaces an older note, name it in `supersedes`.
+- Claim an issue with `work` before starting on it, and close it when it is done.
+- Before you stop, call `session` with `wrap_up`: what was done, and what remains."""
 
 _SESSION_START = Hook("SessionStart", "session-start", "startup|resume|clear|compact|fork")
 _PRE_COMPACT = Hook("PreCompact", "pre-compact")
 _POST_COMPACT = Hook("PostCompact", "post-compact")
+_PROMPT = Hook("UserPromptSubmit", "prompt")
+_SUBAGENT_START = Hook("SubagentStart", "subagent-start")
 _HOOKS: dict[str, Sequence[Hook]] = {
     "claude-code": [
         _SESSION_START,
+        _PROMPT,
+        Hook("PostToolUseFailure", "tool-failed", "Bash|PowerShell"),
+        _SUBAGENT_START,
         _PRE_COMPACT,
         _POST_COMPACT,
         Hook("SessionEnd", "session-end", timeout=5),
         Hook("PostToolUse", "plan-approved", "ExitPlanMode"),
+        Hook("PostToolUse", "folder-changed", "EnterWorktree|ExitWorktree"),
     ],
-    "codex": [_SESSION_START, _PRE_COMPACT, _POST_COMPACT, Hook("SessionEnd", "session-end", timeout=3)],
+    "codex": [
+        _SESSION_START,
+        _PROMPT,
+        _SUBAGENT_START,
+        _PRE_COMPACT,
+        _POST_COMPACT,
+        Hook("SessionEnd", "session-end", timeout=3),
+    ],
     "cursor": [
         Hook("sessionStart", "session-start"),
+        Hook("beforeSubmitPrompt", "prompt"),
+        Hook("postToolUseFailure", "tool-failed"),
         Hook("preCompact", "pre-compact"),
         Hook("sessionEnd", "session-end"),
     ],
-    # Gemini's matchers are exact strings, so ours have none, to match every source. Its timeouts are in milliseconds.
+    # Gemini matches sources as exact strings, so SessionStart has no matcher. Its timeouts are in milliseconds.
     "gemini": [
         Hook("SessionStart", "session-start", timeout=10_000),
-        Hook("PreCompress", "pre-compact", timeout=10_000),
+        Hook("BeforeAgent", "prompt", timeout=10_000),
+        Hook("AfterTool", "tool-failed", "run_shell_command", timeout=10_000),
+        # With the trigger "auto", it fires before every model request, whether or not anything is compressed.
+        Hook("PreCompress", "pre-compact", "manual", timeout=10_000, earlier_matchers=(None,)),
         Hook("SessionEnd", "session-end", timeout=5_000),
     ],
-    "vscode": [Hook("SessionStart", "session-start"), _PRE_COMPACT],
+    "vscode": [Hook("SessionStart", "session-start"), _SUBAGENT_START, _PRE_COMPACT],
 }
 _BEFORE_EDIT = {
     "claude-code": Hook("PreToolUse", "before-edit", "Edit|Write|MultiEdit|NotebookEdit", timeout=5),
@@ -87,12 +109,13 @@ class Client:
     instructions: Sequence[Entry]
     obsolete: Sequence[Entry] = ()
     """Entries to remove, because the user's set-up has changed and the client no longer reads their files."""
-    after_restart: str = ""
-    """An extra instruction to show the user once the client is connected."""
+    permission: Permission | None = None
+    trust_step: str = ""
+    """What the user must do in the client before it runs what `init` added. `init` never does this for them."""
 
     @property
     def entries(self) -> list[Entry]:
-        return [self.server, *filter(None, [self.hooks]), *self.instructions]
+        return [self.server, *filter(None, [self.permission, self.hooks]), *self.instructions]
 
     def is_in_use(self, root: Path) -> bool:
         return self.folder.is_dir() or (root / self.project_file).exists() or bool(shutil.which(self.program))
@@ -105,13 +128,6 @@ class Client:
         if not (self.hooks and (hook := _BEFORE_EDIT.get(self.name))):
             return None
         return OptionalHooks(self.hooks.path, {hook: command.for_hook(hook.event, self.name)})
-
-    def uses_claude_hooks(self, connected: Collection[str]) -> bool:
-        """Return whether this client also runs Claude Code's hooks, given the names of the connected clients.
-
-        Cursor reads ~/.claude, so hooks of its own would be duplicates.
-        """
-        return self.name == "cursor" and "claude-code" in connected and _claude_folder() == Path.home() / ".claude"
 
 
 def known_clients(home: Path) -> dict[str, Client]:
@@ -127,13 +143,15 @@ def clients_in_use(home: Path, root: Path) -> list[str]:
 
 
 def _claude_code(command: Command) -> Client:
-    folder = _claude_folder()
+    folder = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
     state = _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
     server = JsonServer(state, "mcpServers", {"type": "stdio", **_server_config(command)})
     hooks = Hooks(folder / "settings.json", _hook_commands(command, "claude-code"))
     # A new CLAUDE.md could hide the user's AGENTS.md.
     rule = MarkedBlock(folder / "rules" / "contextui.md", _INSTRUCTIONS)
-    return Client("claude-code", "Claude Code", "claude", folder, ".mcp.json", server, hooks, [rule])
+    client = Client("claude-code", "Claude Code", "claude", folder, ".mcp.json", server, hooks, [rule])
+    step = "In Claude Code, trust the project's folder if it asks."
+    return replace(client, permission=ClaudePermission(hooks.path, server), trust_step=step)
 
 
 def _codex(command: Command) -> Client:
@@ -144,8 +162,9 @@ def _codex(command: Command) -> Client:
     with suppress(UnusableFile):
         if read_text(unread.path).strip():  # Codex then reads only the override.
             read, unread = unread, read
+    client = Client("codex", "Codex", "codex", folder, ".codex/config.toml", server, hooks, [read], [unread])
     step = "In Codex, trust the new hooks under /hooks."
-    return Client("codex", "Codex", "codex", folder, ".codex/config.toml", server, hooks, [read], [unread], step)
+    return replace(client, permission=CodexPermission(server.path, server), trust_step=step)
 
 
 def _cursor(command: Command) -> Client:
@@ -168,7 +187,9 @@ def _gemini(command: Command) -> Client:
     hooks = Hooks(settings, _hook_commands(command, "gemini"))
     read = [MarkedBlock(folder / name, _INSTRUCTIONS)]
     obsolete = [MarkedBlock(folder / other, _INSTRUCTIONS) for other in ("GEMINI.md", "AGENTS.md") if other != name]
-    return Client("gemini", "Gemini CLI", "gemini", folder, ".gemini/settings.json", server, hooks, read, obsolete)
+    client = Client("gemini", "Gemini CLI", "gemini", folder, ".gemini/settings.json", server, hooks, read, obsolete)
+    step = "In Gemini CLI, trust the project's folder, and each worktree outside it, when it asks or with /permissions."
+    return replace(client, permission=GeminiPermission(settings, server), trust_step=step)
 
 
 def _vscode(command: Command) -> Client:
@@ -194,10 +215,6 @@ def _opencode(command: Command) -> Client:
     server, listed = JsonServer(settings, "mcp", config), ListItem(settings, "instructions", str(rule.path))
     obsolete = [JsonServer(other, "mcp", config), ListItem(other, "instructions", str(rule.path))]
     return Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
-
-
-def _claude_folder() -> Path:
-    return _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -1,7 +1,7 @@
 """Adding entries to other programs' configuration files, and removing them so that each file is as it was.
 
 `connections.json` holds a receipt for each changed file. A receipt records facts that cannot be read from the file
-itself: whether `init` created the file, its folders or an empty table in it. It holds none of the file's text.
+itself: whether `init` created the file, its folders, an empty table or a permission. It holds none of the file's text.
 """
 
 import codecs
@@ -33,7 +33,7 @@ class UnusableFile(Exception):
 
 @dataclass(frozen=True)
 class Entry(ABC):
-    """Something that `init` puts into a file: the server, hooks or instructions.
+    """Something that `init` puts into a file: the server, its permission, hooks or instructions.
 
     Adding an entry a second time changes nothing, and removing it restores the file's text. A missing file counts as
     empty text. Any method may raise `UnusableFile`.
@@ -217,8 +217,9 @@ class ConfigEditor:
         before = _read(path)
         text, bom = before or _Content("")
         receipt = _Receipt(made=before is None, memo={})
-        if any(entry.is_in(text) for entry in entries):
-            receipt = deepcopy(self._receipts.get(change.path, receipt))
+        stored = self._receipts.get(change.path, receipt)
+        if any(entry.remove(text, dict(stored["memo"])) != text for entry in entries):
+            receipt = deepcopy(stored)
         labels = []
         for entry in entries:
             edited = (entry.add if entry in change.wanted else entry.remove)(text, receipt["memo"])

@@ -13,7 +13,7 @@ from contextui.model.vocabulary import choose
 from contextui.setup import git_hooks
 from contextui.setup.client_config import Command, python_path
 from contextui.setup.clients import Client, clients_in_use, known_clients
-from contextui.setup.config_files import ConfigEditor, Entry, FileChange, display_path, real_path
+from contextui.setup.config_files import ConfigEditor, FileChange, display_path, real_path
 from contextui.text import counted, fold
 
 _ALIASES = {"claude": "claude-code", "gemini cli": "gemini", "vs code": "vscode"}
@@ -32,6 +32,8 @@ class InitPlan:
     clients: list[str] = field(default_factory=list)
     removing: bool = False
     changes: list[FileChange] = field(default_factory=list)
+    permissions: list[str] = field(default_factory=list)
+    """What agents will be allowed to do without asking, and where that is not granted."""
     warnings: list[str] = field(default_factory=list)
     """Messages to show before the user agrees to the changes."""
     next_steps: list[str] = field(default_factory=list)
@@ -112,12 +114,12 @@ class _Planner:
         if not chosen:
             step = NextStep("Name one with {}: {}.", Option("client"), ", ".join(self._known))
             raise NotFound("Found no coding agent on this machine.", step)
-        connected = self._connected().union(self.plan.clients)
-        self._update_clients(connected, before_edit)
+        for client in chosen:
+            self._connect(client, before_edit)
         self.plan.next_steps += self._next_steps()
         self.plan.warnings += self._own_server_warnings(chosen)
         if self.plan.changes:
-            self.plan.warnings += self._change_warnings(chosen, connected)
+            self.plan.warnings += self._change_warnings()
         lacking = [client.title for client in chosen if not client.before_edit_hook(self._command)]
         if before_edit and lacking:
             self.plan.warnings.append(
@@ -125,8 +127,8 @@ class _Planner:
             )
 
     def disconnect(self, names: Sequence[str]) -> None:
-        self._choose(names or self._known)
-        self._update_clients(self._connected().difference(self.plan.clients), before_edit=False)
+        for client in self._choose(names or self._known):
+            self.plan.changes += self._editor.preview(client.name, [], [*client.entries, *client.obsolete])
         if self.plan.changes:
             self.plan.warnings.append("This disconnects every project on this machine. Their memory is kept.")
 
@@ -168,40 +170,34 @@ class _Planner:
         self.plan.clients = list(dict.fromkeys(resolved))
         return [self._known[name] for name in self.plan.clients]
 
-    def _connected(self) -> set[str]:
-        return {name for name, client in self._known.items() if client.is_connected()}
-
-    def _update_clients(self, connected: set[str], before_edit: bool) -> None:
-        """Plan the changes to the plan's clients. `connected` names all the clients that should end up connected."""
-        affected = set(self.plan.clients)
-        if "claude-code" in affected and "cursor" in connected:  # Cursor needs its own hooks only without Claude's.
-            affected.add("cursor")
-        for name, client in self._known.items():
-            if name in affected:
-                wanted = self._wanted_entries(client, connected, before_edit) if name in connected else []
-                unwanted = [entry for entry in (*client.entries, *client.obsolete) if entry not in wanted]
-                self.plan.changes += self._editor.preview(name, wanted, unwanted)
-
-    def _wanted_entries(self, client: Client, connected: set[str], before_edit: bool) -> list[Entry]:
-        entries = client.entries
-        if client.hooks and client.uses_claude_hooks(connected):
-            entries.remove(client.hooks)
+    def _connect(self, client: Client, before_edit: bool) -> None:
+        wanted = client.entries
+        if client.permission and (objection := client.permission.objection()):
+            wanted.remove(client.permission)
+            self.plan.permissions.append(f"{client.title} gets no permission for contextui's tools: {objection}.")
         if (hook := client.before_edit_hook(self._command)) and (before_edit or hook.is_installed()):
-            entries.append(hook)
-        return entries
+            wanted.append(hook)
+        unwanted = [entry for entry in (*client.entries, *client.obsolete) if entry not in wanted]
+        changes = self._editor.preview(client.name, wanted, unwanted)
+        self.plan.changes += changes
+        permission = client.permission
+        if permission and permission in wanted and any(permission.label in change.parts for change in changes):
+            self.plan.permissions.append(
+                f"{client.title} may call contextui's tools without asking: {permission.setting}. {permission.scope}"
+            )
 
     def _next_steps(self) -> Iterator[str]:
         names = {change.client for change in self.plan.changes if change.action != "skip"}
         if changed := [client for name, client in self._known.items() if name in names]:
             yield f"Now restart {' and '.join(client.title for client in changed)}."
-            yield from (client.after_restart for client in changed if client.after_restart)
+            yield from (client.trust_step for client in changed if client.trust_step)
 
     def _own_server_warnings(self, chosen: Sequence[Client]) -> Iterator[str]:
         for server in (client.server for client in chosen):
             if not server.is_installed() and all(server not in change.wanted for change in self.plan.changes):
                 yield f"{display_path(server.path)} already has a contextui server of your own, which stays as it is."
 
-    def _change_warnings(self, chosen: Sequence[Client], connected: set[str]) -> Iterator[str]:
+    def _change_warnings(self) -> Iterator[str]:
         yield _SCOPE
         python = python_path()
         yield f"Agents start contextui with {display_path(python)}, whatever their PATH. If that moves, run init again."
@@ -209,8 +205,6 @@ class _Planner:
         is_in_project = python.is_relative_to(self._root) and not Path.home().is_relative_to(self._root)
         if is_temporary or is_in_project:
             yield "That Python is in a folder that may not last. `pipx install` gives contextui one of its own."
-        if any(client.uses_claude_hooks(connected) for client in chosen):
-            yield "Cursor runs Claude Code's hooks, so it gets none of its own."
         for change in self.plan.changes:
             real = real_path(Path(change.path))
             if python.as_posix() in (change.snippet or "") and worktree.is_tracked(real):

@@ -53,6 +53,11 @@ class Document:
         value = self.get(*keys)
         return value if isinstance(value, list) else []
 
+    def get_object(self, *keys: str | int) -> dict[str, Any]:
+        """Return the object at these keys, or an empty one if the value is missing or of another type."""
+        value = self.get(*keys)
+        return value if isinstance(value, dict) else {}
+
     def set(self, keys: Keys, value: object) -> None:
         *parent, last = keys
         container = self.get(*parent)

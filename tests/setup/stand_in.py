@@ -23,7 +23,7 @@ SERVERS = {
 HOOKS = {
     "claude-code": [".claude/settings.json"],
     "codex": [".codex/hooks.json"],
-    "cursor": [".cursor/hooks.json", ".claude/settings.json"],
+    "cursor": [".cursor/hooks.json"],
     "gemini": [".gemini/settings.json"],
     "vscode": [".copilot/hooks/*.json"],
     "opencode": [],

@@ -44,12 +44,6 @@ def test_matchers_cover_every_way_a_session_starts(cli, repo):
     assert [len(list(claude.commands("PostToolUse", tool))) for tool in ("ExitPlanMode", "Edit")] == [1, 0]
 
 
-def test_cursor_has_one_set_of_hooks_as_claude_code_comes_and_goes(cli, repo):
-    for step, owner in (("cursor", "cursor"), ("claude-code", "claude-code"), ("claude-code --remove", "cursor")):
-        cli(f"init --yes --client {step}")
-        assert [c.split()[-1] for c in StandIn("cursor", repo).commands("SessionStart", "startup")] == [owner]
-
-
 async def test_every_front_end_follows_a_link_to_another_project(cli, store, tmp_path, monkeypatch):
     cli("save --pin", "Invoices are numbered per tenant")
     project = cli("project show")

@@ -55,8 +55,8 @@ def init(
 ) -> None:
     """Connect your coding agents.
 
-    It adds the MCP server, hooks and a few lines of instructions to your user settings for each client in use, or
-    each one named. They apply in every worktree. Only --git-hooks changes the repository.
+    It adds the MCP server, permission to call its tools, hooks and a few lines of instructions to your user settings
+    for each client in use, or each one named. They apply in every worktree. Only --git-hooks changes the repository.
 
     Exits with 1 if a file had to be skipped.
 
@@ -107,6 +107,11 @@ def _preview(call: Call, plan: "InitPlan", facts: Sequence["Fact"], *, with_snip
                 yield from wrapped(f"    {change.advice}", call.width)
             if change.snippet and (with_snippets or change.action == "skip"):
                 yield from (f"      {row}".rstrip() for row in change.snippet.splitlines())
+        yield ""
+    if plan.permissions:
+        yield bold("Permissions")
+        for sentence in plan.permissions:
+            yield from wrapped(f"  - {sentence}", call.width)
         yield ""
     if facts:
         yield bold("First facts")

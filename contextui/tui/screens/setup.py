@@ -93,6 +93,9 @@ class ConnectScreen(Checklist):
 
 
 def _plan_preview(styles: RoleStyles, plan: InitPlan) -> Iterator[RenderableType]:
+    if plan.permissions:
+        listed = "".join(f"  - {sentence}\n" for sentence in plan.permissions)
+        yield paragraph(styles, ("Permissions\n", "bold"), (listed, "plain"))
     for sentence in plan.warnings if plan.changes else [plan.outcome, *plan.warnings]:
         yield paragraph(styles, (f"{sentence}\n", "muted"))
     for name, changes in groupby(plan.changes, lambda change: change.client):
