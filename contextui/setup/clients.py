@@ -27,6 +27,7 @@ from contextui.setup.client_config import (
     parse_json,
 )
 from contextui.setup.config_files import Entry, MarkedBlock, UnusableFile, read_text
+from contextui.setup.opencode_plugin import Plugin
 from contextui.setup.permissions import ClaudePermission, CodexPermission, GeminiPermission, Permission
 
 _INSTRUCTIONS = """\
@@ -110,12 +111,13 @@ class Client:
     obsolete: Sequence[Entry] = ()
     """Entries to remove, because the user's set-up has changed and the client no longer reads their files."""
     permission: Permission | None = None
+    plugin: Plugin | None = None
     trust_step: str = ""
     """What the user must do in the client before it runs what `init` added. `init` never does this for them."""
 
     @property
     def entries(self) -> list[Entry]:
-        return [self.server, *filter(None, [self.permission, self.hooks]), *self.instructions]
+        return [self.server, *filter(None, [self.permission, self.hooks, self.plugin]), *self.instructions]
 
     def is_in_use(self, root: Path) -> bool:
         return self.folder.is_dir() or (root / self.project_file).exists() or bool(shutil.which(self.program))
@@ -214,7 +216,8 @@ def _opencode(command: Command) -> Client:
     rule = MarkedBlock(folder / "contextui.md", _INSTRUCTIONS)
     server, listed = JsonServer(settings, "mcp", config), ListItem(settings, "instructions", str(rule.path))
     obsolete = [JsonServer(other, "mcp", config), ListItem(other, "instructions", str(rule.path))]
-    return Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
+    client = Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
+    return replace(client, plugin=Plugin.of(folder / "plugins" / "contextui.js", command))
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -1,0 +1,23 @@
+"""The plugin that runs contextui's hooks in OpenCode, which has no hooks in its settings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextui.setup.client_config import Command
+from contextui.setup.config_files import MarkedBlock
+
+_DEFAULT_COMMAND = '{ "argv": ["contextui"], "environment": {} }'
+
+
+@dataclass(frozen=True)
+class Plugin(MarkedBlock):
+    """The text of `opencode_plugin.js`, with the command that starts one installation."""
+
+    label = "plugin"
+    markers = ("// contextui:begin", "// contextui:end")
+
+    @classmethod
+    def of(cls, path: Path, command: Command) -> "Plugin":
+        source = Path(__file__).with_suffix(".js").read_text(encoding="utf-8").strip()
+        return cls(path, source.replace(_DEFAULT_COMMAND, json.dumps(command._asdict())))
