@@ -16,7 +16,8 @@ export const Contextui = async ({ client, directory }) => {
       const [program, ...start] = COMMAND.argv;
       const env = { ...process.env, ...COMMAND.environment };
       const options = { env, timeout: TIMEOUT_MS, killSignal: "SIGKILL", windowsHide: true };
-      const child = execFile(program, [...start, "hook", event, "--client", "opencode"], options, (_, out) => resolve(out));
+      const argv = [...start, "hook", event, "--client", "opencode"];
+      const child = execFile(program, argv, options, (_, out) => resolve(out));
       child.stdin.on("error", () => {});
       child.stdin.end(JSON.stringify({ cwd: directory, session_id: session.root, agent_id: session.agent, ...fields }));
     })
@@ -43,7 +44,8 @@ export const Contextui = async ({ client, directory }) => {
   }
 
   function briefingOf(session) {
-    return (session.briefing ??= hook(session.agent ? "subagent-start" : "session-start", session, { source: "startup" }));
+    session.briefing ??= hook(session.agent ? "subagent-start" : "session-start", session, { source: "startup" });
+    return session.briefing;
   }
 
   async function saveSummary(id) {
@@ -55,7 +57,9 @@ export const Contextui = async ({ client, directory }) => {
     if (summary) await hook("post-compact", session, { compact_summary: textOf(summary.parts) });
   }
 
-  const isOurTool = (tool) => tool.startsWith("contextui_") && !otherServers.some((name) => tool.startsWith(`${name}_`));
+  function isOurTool(tool) {
+    return tool.startsWith("contextui_") && !otherServers.some((name) => tool.startsWith(`${name}_`));
+  }
 
   return neverFailing({
     async config(config) {
@@ -74,6 +78,10 @@ export const Contextui = async ({ client, directory }) => {
     // The briefing is added to each request and never stored. So a resumed conversation has only one, and requests
     // for a title or a summary have none.
     async "experimental.chat.messages.transform"(_, { messages }) {
+      for (const part of messages.flatMap(({ parts }) => parts)) {
+        // OpenCode stores a call with the argument that we added, which the model should neither pay for nor imitate.
+        if (part.type === "tool" && isOurTool(part.tool)) delete part.state.input?.[CONVERSATION_ARGUMENT];
+      }
       const first = messages.findIndex(({ info }) => info.role === "user");
       if (first < 0) return;
       const { info, parts } = messages[first];
