@@ -69,6 +69,11 @@ def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def shorten_to_bytes(text: str, size: int) -> str:
+    data = text.encode()
+    return text if len(data) <= size else data[: size - len("…".encode())].decode(errors="ignore").rstrip() + "…"
+
+
 def quoted(text: str) -> str:
     return f"“{shorten(' '.join(text.split()))}”"
 

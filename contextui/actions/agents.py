@@ -14,6 +14,7 @@ from contextui.core.workspace import Workspace, existing_folder
 from contextui.errors import BadInput, ContextuiError, Message, NextStep
 from contextui.git.location import Location
 from contextui.recall.indexer import Indexer
+from contextui.store import meta_keys
 from contextui.text import quoted
 
 _TIMEOUT_SECONDS = 45.0
@@ -70,7 +71,8 @@ class Agent:
         self._keep_secrets = keep_secrets
         self._store_options = {"timeout": _TIMEOUT_SECONDS, **store_options}
         self._first: Workspace | None = None
-        self._is_unrecognised = False
+        self._process: str | None = None
+        self._followed: str | None = None
         self._opening = Lock()
         self._change_feed = ChangeFeed()
 
@@ -84,6 +86,7 @@ class Agent:
     def workspace(self, source: Source = UNKNOWN_SOURCE, directory: str | None = None) -> Workspace:
         """Return a workspace with fresh git state and settings. A `directory` also applies to later calls."""
         notice: str | None = None
+        self._follow_client()
         if directory:
             folder = self._folder_named(directory)
         elif self._moved_to and self._moved_to.is_dir():
@@ -93,7 +96,10 @@ class Agent:
             folder = existing_folder(self._start)
             notice = f"{self._moved_to} is gone, so this went to {folder}." if self._moved_to else None
             self._moved_to = None
+        is_first = self._first is None
         first = self._open(folder, source.client)
+        if is_first:  # Only the store can say whether the client has moved.
+            return self.workspace(source, directory)
         actor = actors.recognised_agent(self._actor_name, *source) if source.conversation else first.actor
         space = Workspace(first.store, folder, actor=actor, session=self._session, last_location=self._location)
         self._location = space.location
@@ -107,7 +113,7 @@ class Agent:
 
     def leave(self) -> None:
         """Release the claims and pause the session of an unrecognised agent, which has no hook to do that."""
-        if self._first and self._is_unrecognised:
+        if self._first and self._first.actor.is_unverified:
             with suppress(ContextuiError):
                 space = self.workspace()
                 if any(claim.mine for claim in claims.listing(space)):
@@ -123,6 +129,14 @@ class Agent:
         """Close the calling thread's connection."""
         if self._first:
             self._first.store.close()
+
+    def _follow_client(self) -> None:
+        """Go to the folder that a hook has said the client moved to, once for each move."""
+        if self._first and self._process:
+            folder = self._first.store.get_meta(meta_keys.WORKING_FOLDER + self._process)
+            if folder and folder != self._followed:
+                self._followed = folder
+                self._moved_to = None if folder == os.path.realpath(self._start) else Path(folder)
 
     def _folder_named(self, directory: str) -> Path:
         try:
@@ -166,7 +180,7 @@ class Agent:
         with self._opening:
             if self._first is None:
                 known = actors.recognised_agent(self._actor_name)
-                self._is_unrecognised = known is None
+                self._process = actors.client_process()
                 self._first = Workspace.open(
                     folder, actor=known or actors.unverified_agent(client), **self._store_options
                 )

@@ -1,6 +1,6 @@
 """The briefing: a summary of the project's memory for an agent to read at the start of its work."""
 
-from contextui.core import branches, time_travel, usage
+from contextui.core import branches, conversations, time_travel, usage
 from contextui.core.workspace import Workspace
 from contextui.recall.briefing import MAX_BUDGET, MIN_BUDGET, NO_MATCH, Briefing, Line, compose
 from contextui.recall.briefing_candidates import CLAIMS, OTHER, RECENT, RELEVANT, THREADS
@@ -36,4 +36,5 @@ def brief(
     branches.merge_landed(space)
     briefing = compose(space, task, budget=budget, since=since, half_life=half_life)
     usage.record_read(space)
+    conversations.record_request(space, briefing.text, briefing.ids, f"brief {task or ''}")
     return briefing

@@ -1,14 +1,17 @@
 """The actions that agent clients' hooks and git hooks run. Some return text for the agent."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
-from contextui import markdown
+from contextui.clock import SECOND
 from contextui.core import actors
+from contextui.core.conversations import Conversation
 from contextui.core.workspace import Workspace
-from contextui.text import block_quote, counted
+from contextui.errors import StoreError
+from contextui.store import meta_keys
+from contextui.store.records import derived_uid
+from contextui.text import counted, shorten_to_bytes
 
-_SUMMARY_BYTES = 3_000
 _TIMEOUT_SECONDS = 0.5
 """How long a hook waits for the store. Its client is waiting too."""
 
@@ -25,18 +28,68 @@ def open_for_agent(
         yield space
 
 
-def start_conversation(space: Workspace, conversation: str, most_bytes: int, *, compacted: bool) -> str:
-    """Return the briefing and, after a compaction, the saved summary of the conversation, in at most `most_bytes`."""
-    from contextui.actions.briefing import brief
-    from contextui.recall.briefing import BYTES_PER_TOKEN
+def start_conversation(space: Workspace, name: str, most_bytes: int, source: str, *, may_fire_twice: bool) -> str:
+    """Return the briefing for a conversation that starts, is resumed or was compacted, in at most `most_bytes`."""
+    from contextui.recall import conversation_briefing
 
-    if compacted:
-        from contextui.recall import reminders
+    conversation = Conversation(space, name)
+    return conversation_briefing.at_start(conversation, source, most_bytes, only_once=may_fire_twice)
 
-        reminders.forget(space, conversation)
-    kept = _kept_summary(space, conversation) if compacted else ""
-    room = (most_bytes - len(kept.encode())) // BYTES_PER_TOKEN
-    return brief(space, budget=min(space.settings["briefing.budget"], room)).text + kept
+
+def fork_conversation(space: Workspace, name: str, parent: str, idle_seconds: int) -> None:
+    """Record that a new conversation has all that another was told.
+
+    If the client does not name the `parent`, it is taken to be the one that last had a prompt before it went idle.
+    """
+    Conversation(space, name).inherit(parent, space.now() - idle_seconds * SECOND)
+
+
+def start_subagent(space: Workspace, name: str, subagent: str) -> str:
+    """Return a short briefing for a subagent of a conversation."""
+    from contextui.recall import conversation_briefing
+
+    conversation = Conversation(space, name, subagent or space.store.new_uid())
+    return conversation_briefing.for_subagent(conversation)
+
+
+def at_prompt(space: Workspace, name: str, prompt: str, most_bytes: int, last_summary: str = "") -> str:
+    """Return what a conversation should know now that a person has typed a prompt. Most often that is nothing.
+
+    That is any lost claims, new answers and comments, the notes on the prompt's subject, and a reminder to save.
+    `last_summary` is for a client that does not announce compactions: if it is new, a briefing comes first.
+    """
+    from contextui.actions import workspace
+    from contextui.core import unsaved_work
+    from contextui.recall import news, unasked
+
+    conversation = Conversation(space, name)
+    briefing = _after_unannounced_compaction(conversation, name, last_summary, most_bytes - unasked.MAX_BYTES - 1)
+    workspace.renew_claims(space, is_work=True)
+    losses = shorten_to_bytes("\n".join(workspace.take_lost_claims(space)), unasked.MAX_BYTES // 2)
+    parts = [losses, unsaved_work.reminder(conversation)]
+    conversation.update(seen_at=space.now())
+
+    def room() -> int:
+        return unasked.MAX_BYTES - sum(len(part.encode()) + 1 for part in parts if part)
+
+    parts.insert(-1, news.take(conversation, room()))
+    parts.insert(-1, unasked.at_prompt(conversation, prompt, room()))
+    conversation.save()
+    return "\n".join(filter(None, [briefing, *parts]))
+
+
+def at_failure(space: Workspace, name: str, subagent: str, command: str, output: str, most_bytes: int) -> str:
+    """Return the notes that explain why a command failed, or "" if there are none that the agent has not had."""
+    from contextui.recall import unasked
+
+    return unasked.at_failure(Conversation(space, name, subagent), command, output, most_bytes)
+
+
+def change_folder(space: Workspace) -> None:
+    """Have the agent's MCP server work in this workspace's folder from now on."""
+    if process := actors.client_process():
+        with space.store.transaction(durable=False):
+            space.store.set_meta(meta_keys.WORKING_FOLDER + process, str(space.directory))
 
 
 def before_compaction(space: Workspace, conversation: str) -> None:
@@ -53,23 +106,27 @@ def after_compaction(space: Workspace, conversation: str, summary: str) -> None:
     compactions.keep_summary(space, conversation, summary)
 
 
-def end_conversation(space: Workspace) -> None:
+def end_conversation(space: Workspace, name: str) -> None:
     """Pause the agent's session and release its claims."""
     from contextui.actions import claims
-    from contextui.core import sessions
+    from contextui.core import claim_losses, sessions
 
+    held = len(claim_losses.held(space))
     with claims.releasing(space, claims.PARTING_SECONDS):
         sessions.depart(space)
+    if (process := actors.client_process()) and space.store.get_meta(meta_keys.WORKING_FOLDER + process):
+        space.store.set_meta(meta_keys.WORKING_FOLDER + process, None)
+    if held:
+        conversation = Conversation(space, name)
+        conversation.update(released_claims=held)
+        conversation.save()
 
 
-def before_edit(space: Workspace, listener: str, paths: Sequence[str], replaced_text: str) -> str | None:
-    """Return a reminder of the notes that cite the files about to be edited, or None if there is nothing new to say.
-
-    `listener` identifies the conversation or subagent, so that it does not get the same reminder twice.
-    """
+def before_edit(space: Workspace, name: str, subagent: str, paths: Sequence[str], replaced_text: str) -> str | None:
+    """Return a reminder of the notes that cite the files about to be edited, or None if there is nothing new to say."""
     from contextui.recall import reminders
 
-    return reminders.reminder(space, listener, paths, replaced_text)
+    return reminders.reminder(Conversation(space, name, subagent), paths, replaced_text)
 
 
 def after_git_change(folder: str, rewritten: list[tuple[str, str]]) -> None:
@@ -103,17 +160,13 @@ def plan_approved(space: Workspace, text: str, source: str) -> str | None:
     return f"contextui keeps the approved plan as {cited(plan.id, plan.title)}{steps}.{upcoming}{order}"
 
 
-def _kept_summary(space: Workspace, conversation: str) -> str:
-    from contextui.core import compactions
-
-    checkpoint = compactions.last(space, conversation)
-    if checkpoint is None:
+def _after_unannounced_compaction(conversation: Conversation, name: str, summary: str, most_bytes: int) -> str:
+    """If a summary is new, keep it in a checkpoint and return a briefing. The model has the summary itself."""
+    if not summary or (digest := derived_uid(summary)) == conversation.state.summary_digest:
         return ""
-    whole = checkpoint.body
-    if not whole:  # A client may start the conversation again before it hands over the summary.
-        return f"\nThe state before compaction is in checkpoint [{checkpoint.handle}].\n"
-    length = _SUMMARY_BYTES
-    while (size := len((shown := block_quote(markdown.abridged(whole, length))).encode())) > _SUMMARY_BYTES:
-        length = min(length, len(whole)) * _SUMMARY_BYTES // size
-    rest = "\n\n`show` gives the rest." if length < len(whole) else ""
-    return f"\n## Summary kept at compaction, in checkpoint [{checkpoint.handle}]\n{shown}{rest}\n"
+    from contextui.recall import conversation_briefing
+
+    with suppress(StoreError):  # The briefing matters more than the checkpoint.
+        after_compaction(conversation.space, name, summary)
+    conversation.update(summary_digest=digest)
+    return conversation_briefing.anew(conversation, most_bytes)

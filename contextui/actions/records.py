@@ -1,10 +1,10 @@
 """Showing, editing, tagging and deleting records of any type."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextui.actions.arguments import Ref, Refs, as_reference, as_references
-from contextui.core import loading, references, related_records, usage
+from contextui.core import conversations, loading, references, related_records, usage
 from contextui.core.loading import load, load_all
 from contextui.core.related_records import Relation
 from contextui.core.usage import Value
@@ -128,9 +128,11 @@ def _add_note_details(space: Workspace, found: Sequence[Details]) -> None:
         one.value, one.summary, one.drift = values.get(uid), summarised.get(uid), changes.get(uid, [])
 
 
-def mark_read(space: Workspace, items: Iterable[Item] = ()) -> None:
+def mark_read(space: Workspace, items: Sequence[Item] = ()) -> None:
     """Record that the caller has consulted memory, and count these records as read."""
     usage.record_read(space, (item.uid for item in items))
+    if items:
+        conversations.record_request(space, "", [item.id for item in items], "show")
 
 
 def links(space: Workspace, item: Item) -> list[Relation]:

@@ -42,6 +42,11 @@ class Actor(NamedTuple):
         """Whether it goes by a plain name, and so is neither a recognised client nor an MCP caller."""
         return self.name == self.instance and self.name not in CLIENT_NAMES
 
+    @property
+    def is_unverified(self) -> bool:
+        """Whether it is an agent that `unverified_agent` made in this process."""
+        return self.instance.startswith(f"{self.name}:{os.getpid()}:")
+
 
 class _Process(NamedTuple):
     pid: str
@@ -72,6 +77,12 @@ def recognised_agent(name: str | None = None, client: str | None = None, convers
     A hook or a tool call may say which `client` and `conversation` it comes from.
     """
     return _named(name) or _in_conversation(client, conversation) or _enclosing_agent()
+
+
+def client_process() -> str | None:
+    """Return an id for the process of the agent client that runs this one, whatever name the agent was given."""
+    agent = _enclosing_agent()
+    return agent.instance if agent else None
 
 
 def unverified_agent(name: str | None) -> Actor:

@@ -5,7 +5,7 @@ its time, since a comment from another machine may arrive long after it was writ
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from contextui.clock import to_moment
@@ -25,11 +25,16 @@ _QUOTED_LENGTH = 500
 
 def mark_shown(space: Workspace, shown: Mapping[str, Iterable[Comment]]) -> None:
     """Record that the caller has seen these comments, which are given by the uid of their issue."""
-    keys = {uid: [_key(to_moment(one.created_at), one.actor) for one in own] for uid, own in shown.items()}
-    if any(keys.values()) and claim_losses.held(space).keys() & keys:
-        # If the store is busy, they are only told of them again.
-        with suppress(StoreError), space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
-            _add_known(space, keys)
+    _mark(space, {uid: [_key(to_moment(one.created_at), one.actor) for one in own] for uid, own in shown.items()})
+
+
+def mark_told(space: Workspace, told: Sequence[tuple[str, StoredComment]]) -> None:
+    """Like `mark_shown`, for pairs of a record's uid and a stored comment."""
+    _mark(space, {uid: [_key(one.at, one.actor) for other, one in told if other == uid] for uid, _ in told})
+
+
+def is_known(space: Workspace, uid: str, comment: StoredComment) -> bool:
+    return _key(comment.at, comment.actor) in _known(space).get(uid, ())
 
 
 def mark_own(space: Workspace, uids: Iterable[str], at: int) -> None:
@@ -47,6 +52,13 @@ def take(space: Workspace, held: Collection[str]) -> list[str]:
                 _add_known(space, {uid: [_key(one.at, one.actor) for one in own] for uid, own in new.items()})
             return [sentence for uid, own in new.items() for sentence in _sentences(space, uid, own)]
     return []
+
+
+def _mark(space: Workspace, keys: Mapping[str, list[str]]) -> None:
+    if any(keys.values()) and claim_losses.held(space).keys() & keys:
+        # If the store is busy, they are only told of them again.
+        with suppress(StoreError), space.store.transaction(claim_losses.LOCK_TIMEOUT, durable=False):
+            _add_known(space, keys)
 
 
 def _new(space: Workspace, held: Collection[str]) -> dict[str, list[StoredComment]]:

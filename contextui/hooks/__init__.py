@@ -38,18 +38,18 @@ def _run(arguments: Sequence[str]) -> str | None:
         return None
     event = EVENTS[name]
     payload = clients.read_payload(sys.stdin)
-    client = clients.choose(options.get("--client"), payload)
+    payload = payload._replace(client=clients.identify(options.get("--client"), payload))
+    client = clients.CLIENTS[payload.client]
     if payload.fault and event.needs_input:
         return f"{payload.fault} Nothing was done."
-    if not _has_store():
+    if not event.applies(payload) or not _has_store():
         return payload.fault
 
     from contextui.actions import hooks
 
     folder = options.get("-C") or payload.folder
-    with hooks.open_for_agent(
-        folder, options.get("--actor"), options.get("--client"), payload.conversation, options.get("--session")
-    ) as space:
+    actor, session = options.get("--actor"), options.get("--session")
+    with hooks.open_for_agent(folder, actor, payload.client, payload.conversation, session) as space:
         if space.project and (context := event.run(space, payload, client.most_bytes)):
             _write(sys.stdout, client.reply(payload.text("hook_event_name") or event.client_name, context))
     return payload.fault

@@ -14,6 +14,7 @@ from contextui.text import quoted
 
 MAX_INPUT_BYTES = 16_000_000
 _WAIT_SECONDS = 0.4
+_GEMINI_EVENTS = ("BeforeAgent", "AfterTool", "PreCompress")
 
 
 class Payload(NamedTuple):
@@ -22,6 +23,7 @@ class Payload(NamedTuple):
     fields: dict[str, Any]
     fault: str | None = None
     """Why the input could not be read, if it could not."""
+    client: str = "claude-code"
 
     def text(self, *path: str) -> str:
         """Return the text at a path of field names, in snake or camel case, or "" if there is none."""
@@ -40,6 +42,20 @@ class Payload(NamedTuple):
     @property
     def conversation(self) -> str:
         return self.text("conversation_id") or self.text("session_id")
+
+    @property
+    def subagent(self) -> str:
+        return self.text("agent_id")
+
+    @property
+    def borrower(self) -> str | None:
+        """The client, if the input is plainly from one that also runs the hooks in Claude Code's settings."""
+        return "cursor" if "cursor_version" in self.fields else "vscode" if self.text("source") == "new" else None
+
+    @property
+    def may_come_twice(self) -> bool:
+        """Whether the client may run both its own hook and Claude Code's for one event."""
+        return self.borrower is not None and bool(self.conversation)
 
 
 def read_payload(stream: TextIO | None) -> Payload:
@@ -101,11 +117,12 @@ CLIENTS = {
 }
 
 
-def choose(name: str | None, payload: Payload) -> Client:
-    """Return the named client, or else detect it from the input. Gemini and VS Code count as Claude Code."""
-    if name is None:
-        is_codex = "turn_id" in payload.fields or ".codex" in payload.text("transcript_path")
-        name = "cursor" if "cursor_version" in payload.fields else "codex" if is_codex else "claude-code"
-    if name not in CLIENTS:
+def identify(name: str | None, payload: Payload) -> str:
+    """Return the name of the client that runs a hook: the given one, or else the one that its input suggests."""
+    if name is not None and name not in CLIENTS:
         raise BadInput(f"There is no client {quoted(name)}. Use one of: {', '.join(CLIENTS)}.")
-    return CLIENTS[name]
+    if known := payload.borrower or name:
+        return known
+    if payload.text("hook_event_name") in _GEMINI_EVENTS:
+        return "gemini"
+    return "codex" if "turn_id" in payload.fields or ".codex" in payload.text("transcript_path") else "claude-code"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from contextui.hooks import prompts, transcripts
 from contextui.hooks.clients import Payload
 
 if TYPE_CHECKING:
@@ -11,8 +12,11 @@ if TYPE_CHECKING:
 
 
 _SAME_AGENT_GOES_ON = ("clear", "resume")
-_EDITING_TOOLS = ("", "Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
+_EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
 _PATCHED = r"(?m)^\*\*\* (?:Update|Delete) File: (.+?)\r?$"
+_GEMINI_FAILURE = r"(?m)^Exit Code: (?!0\b)-?\d+"
+_GEMINI_STATUS_LENGTH = 400
+"""The status comes after the command's own output, within this many characters of the end."""
 
 
 class Event(NamedTuple):
@@ -23,6 +27,8 @@ class Event(NamedTuple):
     help: str
     handle: Callable[["Workspace", Payload, int], str | None]
     """The handler returns the text for the model, if any, within the given number of bytes."""
+    applies: Callable[[Payload], object] = lambda _: True
+    """Returns whether there is anything to do. If not, the store is not opened."""
     needs_input: bool = True
     is_work: bool = False
     """Whether the event shows that the agent is working, and can add text to its conversation."""
@@ -38,15 +44,62 @@ class Event(NamedTuple):
         return losses + (self.handle(space, payload, most_bytes - len(losses.encode())) or "")
 
 
-# Each handler imports the actions itself, so that a hook in a folder without a store loads none of them.
+# Each handler imports the actions itself, so that a hook with nothing to do loads none of them.
 
 
 def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str:
     from contextui.actions import hooks
 
-    return hooks.start_conversation(
-        space, payload.conversation, most_bytes, compacted=payload.text("source") == "compact"
-    )
+    name, source = payload.conversation, payload.text("source")
+    if source == "fork":
+        parent = transcripts.codex_parent(payload.text("transcript_path")) if payload.client == "codex" else ""
+        idle = payload.fields.get("seconds_since_last_response")
+        hooks.fork_conversation(space, name, parent, idle if isinstance(idle, int) else 0)
+    return hooks.start_conversation(space, name, most_bytes, source, may_fire_twice=payload.may_come_twice)
+
+
+def _subagent_start(space: "Workspace", payload: Payload, _: int) -> str:
+    from contextui.actions import hooks
+
+    return hooks.start_subagent(space, payload.conversation, payload.subagent)
+
+
+def _is_typed(payload: Payload) -> bool:
+    return not payload.subagent and bool(prompts.typed_text(payload.text("prompt")))
+
+
+def _prompt(space: "Workspace", payload: Payload, most_bytes: int) -> str:
+    from contextui.actions import hooks
+
+    summary = transcripts.gemini_summary(payload.text("transcript_path")) if payload.client == "gemini" else ""
+    return hooks.at_prompt(space, payload.conversation, prompts.typed_text(payload.text("prompt")), most_bytes, summary)
+
+
+def _failure(payload: Payload) -> str:
+    """Return the output of a command that failed by itself, or "" for any other call."""
+    if payload.fields.get("is_interrupt") or not payload.text("tool_input", "command"):
+        return ""
+    output = payload.text("tool_response", "llm_content")  # Gemini CLI has one event for success and failure.
+    failed = re.search(_GEMINI_FAILURE, output[-_GEMINI_STATUS_LENGTH:])
+    return output if failed else payload.text("error") or payload.text("error_message")
+
+
+def _tool_failed(space: "Workspace", payload: Payload, most_bytes: int) -> str:
+    from contextui.actions import hooks
+
+    command = payload.text("tool_input", "command")
+    return hooks.at_failure(space, payload.conversation, payload.subagent, command, _failure(payload), most_bytes)
+
+
+def _folder_changed(space: "Workspace", *_: object) -> None:
+    from contextui.actions import hooks
+
+    hooks.change_folder(space)
+
+
+def _is_compaction(payload: Payload) -> bool:
+    """Gemini CLI announces an automatic compaction before every request, and then seldom makes one."""
+    return payload.client != "gemini" or payload.text("trigger") == "manual"
 
 
 def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
@@ -58,43 +111,65 @@ def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
 def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
     from contextui.actions import hooks
 
-    hooks.after_compaction(space, payload.conversation, payload.text("compact_summary"))
+    summary = payload.text("compact_summary") or transcripts.codex_summary(payload.text("transcript_path"))
+    hooks.after_compaction(space, payload.conversation, summary)
+
+
+def _is_agents_end(payload: Payload) -> bool:
+    return payload.text("reason") not in _SAME_AGENT_GOES_ON
 
 
 def _session_end(space: "Workspace", payload: Payload, _: int) -> None:
     from contextui.actions import hooks
 
-    if payload.text("reason") not in _SAME_AGENT_GOES_ON:
-        hooks.end_conversation(space)
+    hooks.end_conversation(space, payload.conversation)
 
 
 def _plan_approved(space: "Workspace", payload: Payload, _: int) -> str | None:
     from contextui.actions import hooks
 
-    if payload.text("tool_name") not in ("", "ExitPlanMode"):  # Some clients ignore a hook's matcher.
-        return None
     text = payload.text("tool_response", "plan") or payload.text("tool_input", "plan")
     return hooks.plan_approved(space, text, payload.text("tool_response", "file_path") or payload.conversation)
 
 
 def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
-    if payload.text("tool_name") not in _EDITING_TOOLS:
-        return None
     from contextui.actions import hooks
 
     path = payload.text("tool_input", "file_path") or payload.text("tool_input", "notebook_path")
     paths = [path] if path else re.findall(_PATCHED, payload.text("tool_input", "command"))
-    listener = payload.conversation + payload.text("agent_id")  # A subagent has not seen its parent's reminders.
-    return hooks.before_edit(space, listener, paths, payload.text("tool_input", "old_string"))
+    replaced = payload.text("tool_input", "old_string")
+    return hooks.before_edit(space, payload.conversation, payload.subagent, paths, replaced)
+
+
+def _uses(*tools: str) -> Callable[[Payload], bool]:
+    """Return a test for whether an event is about one of these tools. Some clients ignore a hook's matcher."""
+    return lambda payload: payload.text("tool_name") in ("", *tools)
+
+
+def _is_own_move(payload: Payload) -> bool:
+    """A subagent shares its parent's server, which must stay where the parent is."""
+    return _uses("EnterWorktree", "ExitWorktree")(payload) and not payload.subagent
 
 
 EVENTS = {
     "session-start": Event("SessionStart", "Print the briefing.", _session_start, needs_input=False, is_work=True),
-    "pre-compact": Event("PreCompact", "Make an automatic checkpoint.", _pre_compact),
+    "subagent-start": Event("SubagentStart", "Print a short briefing.", _subagent_start),
+    "prompt": Event("UserPromptSubmit", "Print the notes on a prompt's subject, and new answers.", _prompt, _is_typed),
+    "tool-failed": Event(
+        "PostToolUseFailure", "Print the notes that explain a failed command.", _tool_failed, _failure, is_work=True
+    ),
+    "pre-compact": Event("PreCompact", "Make an automatic checkpoint.", _pre_compact, _is_compaction),
     "post-compact": Event("PostCompact", "Keep the client's summary with that checkpoint.", _post_compact),
-    "session-end": Event("SessionEnd", "Pause the agent's session and release its claims.", _session_end),
-    "plan-approved": Event("PostToolUse", "Keep an approved plan as a plan.", _plan_approved, is_work=True),
-    "before-edit": Event("PreToolUse", "Print what cites the file, once a conversation.", _before_edit, is_work=True),
+    "session-end": Event(
+        "SessionEnd", "Pause the agent's session and release its claims.", _session_end, _is_agents_end
+    ),
+    "plan-approved": Event(
+        "PostToolUse", "Keep an approved plan as a plan.", _plan_approved, _uses("ExitPlanMode"), is_work=True
+    ),
+    "folder-changed": Event("PostToolUse", "Move the MCP server to the new worktree.", _folder_changed, _is_own_move),
+    "before-edit": Event(
+        "PreToolUse", "Print what cites the file, once a conversation.", _before_edit, _uses(*_EDITORS), is_work=True
+    ),
 }
 
 

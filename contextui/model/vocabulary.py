@@ -54,6 +54,10 @@ TEMPLATES = {
     "command": "Purpose: \n\nCommand: ",
 }
 
+UNHELPFUL_TAG = "unhelpful"
+"""A note with this tag is less often given to an agent that did not ask for it."""
+BYTES_PER_TOKEN = 4
+
 MAX_BODY_BYTES = 1_000_000
 MAX_TITLE_LENGTH = 500
 MAX_TAGS = 100

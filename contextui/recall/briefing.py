@@ -6,7 +6,7 @@ Candidate lines are ranked by score, and the best ones that fit the token budget
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from contextui.clock import ago, local_time, parse_moment, to_datetime
@@ -17,6 +17,7 @@ from contextui.errors import BadInput
 from contextui.git import worktree
 from contextui.model.items import INTERNAL, Issue, Item, Plan, Thread
 from contextui.model.records import StoredNote
+from contextui.model.vocabulary import BYTES_PER_TOKEN
 from contextui.recall import briefing_candidates
 from contextui.recall.briefing_candidates import (
     ANSWERS,
@@ -35,7 +36,6 @@ from contextui.recall.formatting import one_line
 from contextui.store import briefing_queries, records
 from contextui.text import counted, with_id
 
-BYTES_PER_TOKEN = 4
 MIN_BUDGET, MAX_BUDGET = 200, 200_000
 _FULL_HEADER_BUDGET = 500
 """With fewer tokens than this, the header leaves out descriptions, file names, the context branch and the session."""
@@ -92,29 +92,38 @@ class Briefing:
     runners_up: list[Line] = field(metadata=INTERNAL)
     """The highest-scoring lines that did not fit."""
 
+    @property
+    def ids(self) -> list[str]:
+        """The ids of the records that have a line."""
+        return [line.id for line in self.lines if line.id]
+
 
 def compose(
     space: Workspace,
     task: str | None = None,
     *,
     budget: int | None = None,
-    since: str | None = None,
+    since: str | int | None = None,
+    without: Collection[str] = (),
     load_model: bool = True,
     half_life: int | None = None,
 ) -> Briefing:
     """Return the briefing without recording a read in the usage statistics.
 
     Without `load_model`, `task` is matched by meaning only if the search model is already in memory. With a
-    `half_life`, the score of an unpinned note halves each time that much time has passed since it was saved.
+    `half_life`, the score of an unpinned note halves each time that much time has passed since it was saved. The
+    records whose ids are in `without` get no line.
     """
     budget = space.settings["briefing.budget"] if budget is None else budget
     if not MIN_BUDGET <= budget <= MAX_BUDGET:
         raise BadInput(f"A briefing's budget is {MIN_BUDGET} to {MAX_BUDGET:,} tokens, not {budget:,}.")
-    start = parse_moment(since, space.now()) if since else None
+    start = (parse_moment(since, space.now()) if isinstance(since, str) else since) if since else None
     uncommitted = worktree.start_listing_uncommitted(space.location.root, _GIT_TIMEOUT_SECONDS)
     notes = NoteCandidates(space, start)
     limit = max(budget // _TOKENS_PER_CANDIDATE, _MIN_CANDIDATES)
     candidates, totals, set_aside = _gather(space, notes, start, limit)
+    totals -= Counter(one.category for one in _without_duplicates(candidates) if one.id in without)
+    candidates = [one for one in candidates if one.id not in without]
     has_task = bool(task and task.strip())
     if task and has_task:
         candidates += _relevant_to(space, notes, task, load_model=load_model)

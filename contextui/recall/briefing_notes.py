@@ -12,7 +12,7 @@ from contextui.core.actors import Actor
 from contextui.core.lasting import Appraisal
 from contextui.core.workspace import Workspace
 from contextui.model.records import StoredIssue, StoredNote
-from contextui.model.vocabulary import NORMAL
+from contextui.model.vocabulary import NORMAL, UNHELPFUL_TAG
 from contextui.recall import formatting, look_alikes
 from contextui.recall.briefing_candidates import (
     BEHIND,
@@ -40,6 +40,7 @@ _PRIORITY_WEIGHTS = (1.15, 1.05, 1.0, 0.6, 0.4)
 """A note's score is multiplied by one of these, for priorities from critical to lowest."""
 _THIN_WEIGHT = 0.6
 """The score of a note with no clear sign of lasting value is multiplied by this, so that it waits for the others."""
+_UNHELPFUL_WEIGHT = 0.4
 _AGENT_PIN_WEIGHT = 0.95
 """Each pin of an agent scores this share of what a person's would in its place, compounded."""
 _MIN_READS, _MIN_DEPENDENTS = 3, 2
@@ -133,7 +134,7 @@ class NoteCandidates:
             unplaced = [notes[uid] for uid in dict.fromkeys(uids) if uid not in placed]
             placed.update(uids)
             for note, score in self._scored(section, unplaced):
-                if note.uid in values and section is not PINNED:
+                if note.uid in values and section is not PINNED and UNHELPFUL_TAG not in note.tags:
                     score = max(score, usage_scores[note.uid] * _PRIORITY_WEIGHTS[max(note.priority, NORMAL)])
                 if section is BEHIND:  # It must not take the room of its step.
                     score = min(score, steps[self._step_of[note.uid]] - JUST_BELOW)
@@ -162,9 +163,17 @@ class NoteCandidates:
         category = "decision" if note.kind == "decision" else "note"
         return Candidate(section, score, note.handle, category, *self._texts[note.uid, section], has_age=True)
 
+    def newer(self, uid: str) -> StoredNote | None:
+        """Return the newer note that may replace one that `among` has loaded."""
+        return self._newer.get(uid)
+
+    def remarks(self, note: StoredNote, section: Section = RELEVANT) -> str:
+        """Return what follows a loaded note's text: its age, and any reason to doubt it."""
+        return f" ({', '.join([*self._origin(note, section), *self._caveats(note, section)])})"
+
     def _worded(self, note: StoredNote, section: Section) -> tuple[str, str | None]:
         """Return a note's line, and the shorter line to use if that does not fit."""
-        suffix = f" ({', '.join([*self._origin(note, section), *self._caveats(note, section)])})"
+        suffix = self.remarks(note, section)
         if section is not RELEVANT:
             suffix += "".join(map(self._outdated, self._folded_into(note)))
         text = (formatting.full_text if note.pinned or section is URGENT else formatting.with_reason)(note) + suffix
@@ -326,6 +335,7 @@ class NoteCandidates:
             appraisal = self._appraisals.get(note.uid)
             is_thin = section not in (RECENT, BEHIND) and appraisal is not None and appraisal.points < lasting.SOLID
             weight = _PRIORITY_WEIGHTS[note.priority] * (_THIN_WEIGHT if is_thin or note.uid in self._fixes else 1)
+            weight *= _UNHELPFUL_WEIGHT if UNHELPFUL_TAG in note.tags else 1
             yield note, 0 if section is MOST_USED else section.score(rank) * weight
 
     def _is_doubtful(self, note: StoredNote, section: Section) -> bool:

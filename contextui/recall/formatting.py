@@ -84,10 +84,16 @@ def with_reason(note: StoredNote) -> str:
 
     If the note has no rationale or labelled reason, the text after its first line is given instead.
     """
+    return abridged(note, _REASON_LENGTH)
+
+
+def abridged(note: StoredNote, length: int) -> str:
+    """Return a note as `with_reason` does, with each part cut to at most `length` characters."""
+    statement_length = min(length + length // 2, _STATEMENT_LENGTH)
     if reason := markdown.reason(note.fields):
-        return _with_details(note, headline(note, _STATEMENT_LENGTH), reason)
-    length = min(len(lead(note.body)), _STATEMENT_LENGTH) + _REASON_LENGTH
-    return _with_details(note, _with_key(note, _sentences(_plain_body(note), length)), "")
+        return _with_details(note, headline(note, statement_length), reason, length)
+    opening = _sentences(_plain_body(note), min(len(lead(note.body)), statement_length) + length)
+    return _with_details(note, _with_key(note, opening), "", length)
 
 
 def _sentences(text: str, length: int) -> str:
@@ -117,12 +123,12 @@ def _with_key(note: StoredNote, text: str) -> str:
     return text
 
 
-def _with_details(note: StoredNote, text: str, reason: str) -> str:
+def _with_details(note: StoredNote, text: str, reason: str, length: int = _REASON_LENGTH) -> str:
     """Append the reason, what failed and what worked, unless the text already has them."""
     details = {
-        "Why": _sentences(reason, _REASON_LENGTH),
-        "Failed": dead_end(note),
-        "Worked": _sentences(note.what_worked or "", _OUTCOME_LENGTH),
+        "Why": _sentences(reason, length),
+        "Failed": _sentences(dead_end(note), length),
+        "Worked": _sentences(note.what_worked or "", min(length, _OUTCOME_LENGTH)),
     }
     for label, detail in details.items():
         if detail.rstrip("… ") not in text:

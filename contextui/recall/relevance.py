@@ -183,6 +183,11 @@ class _Words:
         return evidence / (evidence + 1)
 
 
+def has_subject(text: str) -> bool:
+    """Return whether a text has any word that could say what it is about."""
+    return bool(_by_stem(text[:_MAX_TEXT_LENGTH]))
+
+
 def has_every_word(text: str, query: str) -> bool:
     """Return whether each word of a query, or its stem, begins some word of a text."""
     words = f" {' '.join(_tokens(text))}"

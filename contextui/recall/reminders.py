@@ -1,38 +1,32 @@
 """Reminders for an agent about the file that it is about to edit. Each is given once in a conversation."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from contextui.core import usage
+from contextui.core.conversations import Conversation
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, StoreError
+from contextui.errors import BadInput
 from contextui.model.citations import Place
 from contextui.model.items import Note
+from contextui.model.vocabulary import UNHELPFUL_TAG
 from contextui.recall import why
 from contextui.recall.formatting import one_line
 from contextui.recall.why import Entry
-from contextui.store import meta_keys
-from contextui.store.records import derived_uid
 
 MAX_BYTES = 1_500
 _MAX_RECORDS = 4
 _MAX_FILES = 10
-_MAX_CONVERSATIONS = 30
-"""Besides the current conversation, the shown reminders are remembered for this many others."""
 _TEXT_LENGTH = 140
 _REMARKS_LENGTH = 200
-_LOCK_TIMEOUT_SECONDS = 0.1
-"""A short wait, since the agent is waiting to edit. If the store is busy for longer, a reminder may be repeated."""
 
 
-def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced: str = "") -> str | None:
+def reminder(conversation: Conversation, paths: Sequence[str], replaced: str = "") -> str | None:
     """Return a text about the records that cite these files, except those already shown in this conversation.
 
     `replaced` is the text that the edit will change. If it occurs once in a file, citations of other lines are ignored.
     """
-    name = _conversation_key(space, conversation)
-    shown = _shown_by_conversation(space).get(name, [])
+    space, shown = conversation.space, conversation.told
     found: dict[str, tuple[str, Entry]] = {}
     for path in paths[:_MAX_FILES]:
         with suppress(BadInput):
@@ -46,29 +40,9 @@ def reminder(space: Workspace, conversation: str, paths: Sequence[str], replaced
             included.append(uid)
     if not included:
         return None
-    _store_shown(space, name, [*shown, *included])
+    conversation.record("edit", text, [found[uid][1].item.id for uid in included], found[included[0]][0])
     usage.record_read(space, included)
     return text
-
-
-def forget(space: Workspace, conversation: str) -> None:
-    """Forget which reminders a conversation was shown, because compaction has removed them from the agent's context."""
-    if (name := _conversation_key(space, conversation)) in _shown_by_conversation(space):
-        _store_shown(space, name, [])
-
-
-def _conversation_key(space: Workspace, conversation: str) -> str:
-    return derived_uid(conversation or space.actor.instance)
-
-
-def _shown_by_conversation(space: Workspace) -> dict[str, list[str]]:
-    return dict(json.loads(space.store.get_meta(meta_keys.TOLD + space.project) or "[]"))
-
-
-def _store_shown(space: Workspace, name: str, uids: list[str]) -> None:
-    with suppress(StoreError), space.store.transaction(timeout=_LOCK_TIMEOUT_SECONDS, durable=False):
-        others = [pair for pair in _shown_by_conversation(space).items() if pair[0] != name]
-        space.store.set_meta(meta_keys.TOLD + space.project, json.dumps([*others[-_MAX_CONVERSATIONS:], (name, uids)]))
 
 
 def _place(space: Workspace, path: str, replaced: str) -> Place:
@@ -80,15 +54,16 @@ def _place(space: Workspace, path: str, replaced: str) -> Place:
     return Place(path, first, first + replaced.rstrip("\n").count("\n"))
 
 
-def _is_worth_showing(entry: Entry, shown: list[str]) -> bool:
+def _is_worth_showing(entry: Entry, shown: Collection[str]) -> bool:
     """Return whether to remind the agent of a record.
 
-    Records already shown and superseded notes are skipped. So are expired, progress, scratch and trace notes, unless
-    they record a dead end.
+    Records already shown, and superseded or unhelpful notes, are skipped. So are expired, progress, scratch and trace
+    notes, unless they record a dead end.
     """
     item = entry.item
     is_minor = isinstance(item, Note) and (item.expired or item.kind in ("progress", "scratch", "trace"))
-    return item.uid not in shown and entry.section != "replaced" and (entry.section == "dead_end" or not is_minor)
+    is_ruled_out = item.id in shown or entry.section == "replaced" or UNHELPFUL_TAG in item.tags
+    return not is_ruled_out and (entry.section == "dead_end" or not is_minor)
 
 
 def _line(path: str, entry: Entry) -> str:

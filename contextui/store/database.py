@@ -265,7 +265,8 @@ class Store(Connection):
                 return self._full_error()
         return StoreError(
             f"Cannot use the store at {self.path}: {sqlite.plain_message(reason)}. "
-            "Check that folder's permissions and free space, or point CONTEXTUI_HOME at one that you can write to."
+            "Check that folder's permissions and free space. An agent whose shell is in a sandbox must use contextui's "
+            "MCP tools, which run outside it."
         )
 
     def _full_error(self) -> StoreError:

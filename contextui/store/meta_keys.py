@@ -20,7 +20,7 @@ GIT = "git."  # Topic, colon and key: a cached answer from git.
 # Actors and claims
 SEEN = "seen:"  # Caller: the number of the last operation that they were told of.
 SEEN_LATER = "seen-later:"  # Caller: the numbers of the operations after that one which they have seen too.
-TOLD = "told:"  # Project: the notes that each recent conversation was shown before an edit.
+WORKING_FOLDER = "working-folder:"  # Agent's process: the worktree that its conversation has moved to.
 REVIEW_POSITION = "review-position:"  # Project: the number and uid of the last operation read for reviews.
 HOLDINGS = "holdings:"  # Caller: the claims that they believe they hold.
 COMMENTS_KNOWN = "comments-known:"  # Caller: the comments on their claimed issues that they wrote or were shown.

@@ -12,8 +12,8 @@ from typing import Any
 
 from peewee import SchemaManager
 
-from contextui.store import meta_keys, records, replay
-from contextui.store.models import IS_COMPARED, TABLES, Alias, BaseModel, Comparison, LookAlike, Review, SetAside
+from contextui.store import meta_keys, models, records, replay
+from contextui.store.models import IS_COMPARED, TABLES, BaseModel
 from contextui.store.sqlite import DIALECT, Connection
 
 _QUEUE_NOTES = f"INSERT INTO comparison SELECT NULL, uid, project, 0 FROM record WHERE {IS_COMPARED.format('record')};"
@@ -23,10 +23,10 @@ _COUNT_AS_REVIEWED = f"""
 
 MIGRATIONS: dict[int, Callable[[], str]] = {
     2: lambda: (
-        _script_for(SetAside, Alias, LookAlike, Comparison, Review)
+        _script_for(*TABLES[TABLES.index(models.SetAside) :])
         + _QUEUE_NOTES
         + _COUNT_AS_REVIEWED
-        + "DELETE FROM drift;\n"
+        + "DELETE FROM drift; DELETE FROM local WHERE name GLOB 'told:*';\n"
     ),
 }
 """For each format, a function that returns the script which upgrades a store from the format before."""
@@ -55,9 +55,9 @@ def released_scripts() -> dict[int, str]:
     return {target - 1: (folder / f"format_{target - 1}.sql").read_text(encoding="utf-8") for target in MIGRATIONS}
 
 
-def _script_for(*models: type[BaseModel]) -> str:
+def _script_for(*tables: type[BaseModel]) -> str:
     statements: list[str] = []
-    for model in models:
+    for model in tables:
         # Peewee's public methods would execute the statements, on a connection of its own.
         manager: Any = SchemaManager(model, DIALECT)
         compiled = [manager._create_table(safe=False)]

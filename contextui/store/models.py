@@ -484,6 +484,56 @@ class Review(BaseModel):
         ]
 
 
+class Conversation(BaseModel):
+    """An agent's conversation, or one of its subagents, as its client's hooks have reported it."""
+
+    n = AutoField()
+    project = TextField()
+    name = TextField()  # The client's id for it.
+    subagent = TextField()  # The client's id for the subagent, or empty.
+    # These five are as of its start, or of the last time that it was resumed.
+    actor = TextField()
+    instance = TextField()
+    branch = TextField(null=True)
+    commit = TextField(null=True)
+    started_at = IntegerField()
+    seen_at = IntegerField()  # The time of its last briefing or prompt.
+    briefed_at = IntegerField(null=True)
+    news_position = IntegerField(null=True)  # It has had the answers and comments up to this operation.
+    edits = IntegerField()
+    is_reminded = IntegerField()  # Whether it needs no further reminder to save.
+    released_claims = IntegerField()  # How many its agent held when it last ended.
+    summary_digest = TextField(null=True)  # A hash of the summary of its last compaction.
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        by_name = ModelIndex(cls, (cls.project, cls.name, cls.subagent), unique=True, name="conversation_name")
+        return [by_name, cls._index("instance", cls.project, cls.instance)]
+
+
+class Telling(BaseModel):
+    """Something that a conversation was told. See `core.conversations`."""
+
+    n = AutoField()
+    conversation = IntegerField()
+    at = IntegerField()
+    occasion = TextField()
+    cue = TextField()  # The start of the prompt or command that brought it up, masked.
+    tokens = IntegerField()
+    records = TextField()  # JSON: the id of each record in it, with its score or 0.
+    is_in_context = IntegerField()  # False once the conversation has been compacted.
+
+    extra_schema = (
+        """CREATE TRIGGER conversation_dropped AFTER DELETE ON conversation BEGIN
+            DELETE FROM telling WHERE conversation = old.n;
+        END""",
+    )
+
+    @classmethod
+    def indexes(cls) -> list[ModelIndex]:
+        return [cls._index("conversation", cls.conversation)]
+
+
 IS_LISTED_REVIEW = "is_open AND (effects != 1 OR is_chatter)"
 """Matches the open writes, apart from routine progress notes that are no chatter."""
 

@@ -18,7 +18,7 @@ from contextui.store import backups, fts, journal, meta_keys, operations, record
 from contextui.store.database import Store
 from contextui.store.journal import Origin
 from contextui.store.meta_keys import PURGE_PENDING, PURGE_UNJOURNALED, PURGE_VACUUMED
-from contextui.store.models import Change, Claim, Drift, Local, Operation, Record, SetAside, Summary, each
+from contextui.store.models import Change, Claim, Drift, Local, Operation, Record, SetAside, Summary, Telling, each
 from contextui.store.purge_rules import ERASED, PLACEHOLDER, VERB, PurgeSet
 from contextui.store.sqlite import Connection, Row
 from contextui.text import fold
@@ -224,8 +224,10 @@ def _refresh(store: Connection, uids: Collection[str]) -> None:
 
 
 def _erase_local_tables(store: Connection, purges: PurgeSet, uids: Collection[str]) -> None:
-    """Erase summaries, cited files and operations that are set aside. A backup may lack some of these tables."""
+    """Erase summaries, cited files, prompts and set-aside operations. A backup may lack some of these tables."""
     tables = store.table_names()
+    if "telling" in tables:  # Any prompt may be where the purged text came from.
+        store.run(Telling.update(cue="").where(Telling.cue != ""))
     if "summary" in tables:
         store.run(Summary.delete().where(Summary.note.in_(each(uids))))
         store.run(_DELETE_UNCITED_ORIGINALS)

@@ -17,6 +17,8 @@ PLAN = {
     "tool_name": "ExitPlanMode",
     "tool_response": {"plan": "# Payments\n- Card form\n- Refunds", "filePath": "p.md"},
 }
+FAILURE = {"tool_input": {"command": "make"}, "error": "No rule to make target"}
+EVERY_FIELD = {"compact_summary": "Halfway", "prompt": "Add refunds", "tool_response": PLAN["tool_response"], **FAILURE}
 
 
 @pytest.fixture
@@ -133,10 +135,10 @@ def test_an_approved_plan_is_kept_and_other_tools_are_ignored(memory, repo):
 @pytest.mark.parametrize("event", EVENTS)
 def test_a_folder_with_no_project_is_left_alone(event, tmp_path, home):
     folder = make_repository(tmp_path / "elsewhere")
-    assert hook(event, folder, compact_summary="Halfway", **PLAN) is None
+    assert hook(event, folder, **EVERY_FIELD) is None
     assert not home.exists()
     store = Memory.open(folder).store
-    assert hook(event, folder, compact_summary="Halfway", **PLAN) is None
+    assert hook(event, folder, **EVERY_FIELD) is None
     assert [store.value(f"SELECT count(*) FROM {table}") for table in ("operation", "folder", "reader")] == [0, 0, 0]
     store.close()
 
@@ -145,7 +147,7 @@ def test_a_folder_with_no_project_is_left_alone(event, tmp_path, home):
 def test_a_corrupt_store_is_one_line(event, repo, home):
     home.mkdir()
     (home / "store.db").write_bytes(b"not a database" * 500)
-    assert "is damaged" in complaint(event, input=sent(repo))
+    assert "is damaged" in complaint(event, input=sent(repo, **EVERY_FIELD))
 
 
 @pytest.mark.parametrize("event", EVENTS)
@@ -154,15 +156,15 @@ def test_a_locked_store_is_not_waited_for(event, memory, repo):
     with memory.store.transaction():
         done = subprocess.run(
             [*PROGRAM, "hook", event],
-            input=sent(repo, compact_summary="Halfway", **PLAN),
+            input=sent(repo, **EVERY_FIELD),
             capture_output=True,
             timeout=TIMEOUT,
         )
     assert done.returncode == 0
-    if event == "before-edit":
+    if event in ("before-edit", "prompt", "tool-failed", "folder-changed"):
         assert (done.stdout, done.stderr) == (b"", b"")
-    elif event == "session-start":
-        assert (b"Session: work" in done.stdout, done.stderr) == (True, b"")
+    elif event in ("session-start", "subagent-start"):
+        assert (b"Memory of shop" in done.stdout, done.stderr) == (True, b"")
     else:
         assert (b"locked" in done.stderr, done.stderr.count(b"\n")) == (True, 1)
 

@@ -131,7 +131,7 @@ def test_each_way_to_lose_a_claim_on_one_machine_is_told_to_its_holder_alone(mem
     "end",
     [
         lambda agent, issue: release(agent.space, issue),
-        lambda agent, _: hooks.end_conversation(agent.space),
+        lambda agent, _: hooks.end_conversation(agent.space, "one"),
         lambda agent, issue: issues.set_status(agent.space, [issue], "closed"),
         lambda agent, issue: records.delete(agent.space, [issue]),
         lambda agent, issue: agent.store.clock.advance("3h") or claim(agent.space, issue),

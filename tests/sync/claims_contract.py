@@ -258,7 +258,7 @@ class ClaimsContract:
     def test_leaving_frees_the_lease_by_the_next_sync(self, team):
         first, _, issue = pair(team, "Left")
         claim(first.space, issue)
-        hooks.end_conversation(first.space)
+        hooks.end_conversation(first.space, "one")
         sync(first)
         assert leases(first) == []
 
