@@ -44,8 +44,9 @@ class _Client:
 
 def measure(bench: Bench) -> Iterator[Result]:
     site = bench.indexed_site
-    seconds = bench.medians({"floor": lambda: _seconds_to_import(site), "ready": lambda: _seconds_to_ready(site)})
-    yield Result.ratio("MCP server ready", seconds["ready"], seconds["floor"], 1.3)
+    floor = python("import peewee, click")
+    seconds = bench.medians({"floor": lambda: site.seconds(floor), "ready": lambda: _seconds_to_ready(site)})
+    yield Result.ratio("MCP server, spawn to `tools/list`", seconds["ready"], seconds["floor"], 2.5)
     rows = list(bench.corpus.notes(200))
     bodies = (f"{row['body'][:1000]}\n\nSeen again, time {number}." for number, row in enumerate(cycle(rows)))
     queries = (" ".join(row["body"].split()[:5]) for row in cycle(rows))
@@ -87,14 +88,4 @@ def _serving(site: Site) -> Iterator[_Client]:
 def _seconds_to_ready(site: Site) -> float:
     started = time.perf_counter()
     with _serving(site):
-        return time.perf_counter() - started
-
-
-def _seconds_to_import(site: Site) -> float:
-    """Up to its first output, as for the server: the time that Python takes to exit is no part of either."""
-    started = time.perf_counter()
-    command = python("import mcp.server; print(flush=True)")
-    with subprocess.Popen(command, env=site.environment, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        process.stdout.readline()
         return time.perf_counter() - started

@@ -5,9 +5,9 @@ import gc
 import json
 import os
 import re
-import signal
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -19,21 +19,23 @@ from mcp.shared.message import SessionMessage
 from contextui.actions.agents import Source
 from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, ContextuiError, NotFound
-from contextui.mcp import replies, tools
+from contextui.mcp import listings, replies, tools
 from contextui.mcp.caller import Caller, Executors
+from contextui.mcp.handshake import REPLAY_ID
 from contextui.mcp.tools import Resources, Tool, Toolset
 from contextui.mcp.wording import for_agent
 from contextui.text import did_you_mean, quoted
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any]
-_MARKDOWN = "text/markdown"
 _GRACE_SECONDS = 1.0
 MAX_MESSAGE_BYTES = 16_000_000
 """Enough for a note of the largest size, however it is escaped."""
 _END_BYTES = 500
 _OPENCODE_CONVERSATION = "_conversation"
 """The argument that our OpenCode plugin adds to each call, since a plugin cannot set a request's `_meta`."""
+_GEMINI_ORDERING = "wait_for_previous"
+"""An argument that Gemini CLI adds to every tool for its own scheduling, and then passes on."""
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w .:/-]{1,200}")'
 
 
@@ -62,6 +64,7 @@ class _Handlers:
     def __init__(self, toolset: Toolset, executors_for: Callable[[Context], Executors]) -> None:
         self._toolset = toolset
         self._executors_for = executors_for
+        self._lists = listings.fixed(toolset)
 
     @property
     def _resources(self) -> Resources:
@@ -69,7 +72,7 @@ class _Handlers:
         return self._toolset.resources
 
     async def list_tools(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool, self._toolset) for tool in self._toolset.tools])
+        return types.ListToolsResult.model_validate(self._lists["tools/list"])
 
     async def call_tool(self, context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         try:
@@ -77,23 +80,13 @@ class _Handlers:
         except NotFound as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         executors, arguments = self._executors_for(context), dict(request.arguments or {})
+        arguments.pop(_GEMINI_ORDERING, None)
         source = _source(context, arguments.pop(_OPENCODE_CONVERSATION, None))
         reply = await executors.run(lambda: executors.caller.call(tool, arguments, source), read_only=tool.read_only)
         return types.CallToolResult(content=[_content(replies.render(reply, self._toolset))], is_error=reply.failed)
 
     async def list_prompts(self, *_: object) -> types.ListPromptsResult:
-        prompts = [
-            types.Prompt(
-                name=prompt.name,
-                description=prompt.description,
-                arguments=[
-                    types.PromptArgument(name=name, description=one.description, required=one.required)
-                    for name, one in prompt.parameters.items()
-                ],
-            )
-            for prompt in self._toolset.prompts
-        ]
-        return types.ListPromptsResult(prompts=prompts)
+        return types.ListPromptsResult.model_validate(self._lists["prompts/list"])
 
     async def get_prompt(self, context: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
         def write(space: Workspace) -> str:
@@ -105,29 +98,20 @@ class _Handlers:
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=_content(text))])
 
     async def list_templates(self, *_: object) -> types.ListResourceTemplatesResult:
-        template = types.ResourceTemplate(
-            name="record",
-            uri_template=self._resources.template,
-            description=self._resources.description,
-            mime_type=_MARKDOWN,
-        )
-        return types.ListResourceTemplatesResult(resource_templates=[template])
+        return types.ListResourceTemplatesResult.model_validate(self._lists["resources/templates/list"])
 
     async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
-        try:
-            found = await self._read(context, self._resources.listing)
-        except MCPError:  # Clients ask this on connecting, and may drop a server that fails. A tool call reports it.
-            found = []
-        return types.ListResourcesResult(
-            resources=[types.Resource(uri=one.uri, name=one.name, mime_type=_MARKDOWN) for one in found]
-        )
+        executors = self._executors_for(context)
+        workspace = partial(executors.caller.workspace, _source(context))
+        found = await executors.run(lambda: listings.resources(self._resources, workspace), read_only=True)
+        return types.ListResourcesResult.model_validate(found)
 
     async def read_resource(
         self, context: Context, request: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         text = await self._read(context, lambda space: self._resources.read(space, request.uri))
         return types.ReadResourceResult(
-            contents=[types.TextResourceContents(uri=request.uri, text=text, mime_type=_MARKDOWN)]
+            contents=[types.TextResourceContents(uri=request.uri, text=text, mime_type=listings.MARKDOWN)]
         )
 
     async def _read(self, context: Context, function: Callable[[Workspace], T]) -> T:
@@ -146,19 +130,6 @@ def _named(what: str, name: str, choices: Sequence[Tool]) -> Tool:
     return known[name]
 
 
-def _described(tool: Tool, toolset: Toolset) -> types.Tool:
-    annotations = types.ToolAnnotations(
-        read_only_hint=tool.read_only and tool.name not in toolset.merging,
-        destructive_hint=tool.name in toolset.destructive,
-        idempotent_hint=tool.read_only,
-        open_world_hint=False,
-    )
-    extras: dict[str, Any] = {"annotations": annotations}
-    if tool.always_loaded:
-        extras["_meta"] = {"anthropic/alwaysLoad": True}
-    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema(), **extras)
-
-
 def _content(text: str) -> types.TextContent:
     return types.TextContent(type="text", text=text)
 
@@ -175,18 +146,17 @@ def _source(context: Context, opencode_conversation: object = None) -> Source:
     return Source(client.client_info.name if client and client.client_info else None)
 
 
-def serve_stdio(toolset: Toolset, caller: Caller) -> None:
-    """Answer requests until the client closes standard input."""
+def serve_stdio(toolset: Toolset, caller: Caller, readline: Callable[[int], bytes]) -> None:
+    """Answer the requests that `readline` gives on standard output, until they end."""
     executors = Executors(caller)
     server = build(toolset, lambda _: executors)
 
     async def run() -> None:
-        lines: Any = _read_lines(lambda error: outgoing.send(SessionMessage(error)))
+        lines: Any = _read_lines(readline, lambda error: outgoing.send(SessionMessage(error)))
         async with stdio_server(lines) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            filtered: Any = _WithoutReplay(outgoing)
+            await server.run(incoming, filtered, server.create_initialization_options())
 
-    # Python's own handler would wait for the thread that reads the input, and so for the next line.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     enable_garbage_collection()
     try:
         asyncio.run(run())
@@ -197,19 +167,39 @@ def serve_stdio(toolset: Toolset, caller: Caller) -> None:
         os._exit(0)  # A write is still waiting for the lock. Its client has gone, and SQLite rolls it back.
 
 
-async def _read_lines(refuse: Callable[[types.JSONRPCError], Awaitable[None]]) -> AsyncIterator[str]:
+class _WithoutReplay:
+    """The SDK's outgoing stream, less its reply to the replayed request, which the client has had already."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def send(self, outgoing: SessionMessage) -> None:
+        if getattr(outgoing.message, "id", None) != REPLAY_ID:
+            await self._stream.send(outgoing)
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+    async def __aenter__(self) -> "_WithoutReplay":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+async def _read_lines(
+    readline: Callable[[int], bytes], refuse: Callable[[types.JSONRPCError], Awaitable[None]]
+) -> AsyncIterator[str]:
     """Yield the lines of standard input. A line over the limit is dropped, and answered through `refuse`.
 
     The SDK's own reader would hold a line of any length in memory.
     """
-    wire = os.fdopen(os.dup(0), "rb", closefd=False)  # A thread may still be waiting on it at exit.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # So that no child process takes a message.
-    while line := await to_thread(wire.readline, MAX_MESSAGE_BYTES):
+    while line := await to_thread(readline, MAX_MESSAGE_BYTES):
         if len(line) < MAX_MESSAGE_BYTES or line.endswith(b"\n"):
             yield line.decode(errors="replace")
             continue
         start = line[:_END_BYTES]
-        while not line.endswith(b"\n") and (more := await to_thread(wire.readline, MAX_MESSAGE_BYTES)):
+        while not line.endswith(b"\n") and (more := await to_thread(readline, MAX_MESSAGE_BYTES)):
             line = line[-_END_BYTES:] + more
         await refuse(_refusal(start, line[-_END_BYTES:]))
 

@@ -1,14 +1,18 @@
 """Fitting replies within the size that clients accept, and saying what was left out."""
 
+from __future__ import annotations
+
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from contextui.mcp.caller import Reply
 from contextui.mcp.tools import Json, Toolset
 from contextui.mcp.wording import for_agent, for_dialect
 from contextui.text import shorten, visible_line, with_id
+
+if TYPE_CHECKING:
+    from contextui.mcp.caller import Reply
 
 T = TypeVar("T")
 

@@ -1,16 +1,20 @@
 """Tools and their parameters, independent of the protocol, and the checking of a call's arguments."""
 
+from __future__ import annotations
+
 import inspect
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput, NextStep
 from contextui.model.vocabulary import choose
 from contextui.text import did_you_mean, is_blank, quoted
+
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
 
 Json = dict[str, Any]
 Function = Callable[..., str | Json]
@@ -44,8 +48,8 @@ class Parameter:
 
     Some models fill in every parameter with a blank, so an optional one is passed on only if it is the only blank.
     """
-    items: "Parameter | None" = None
-    fields: Mapping[str, "Parameter"] = field(default_factory=dict)
+    items: Parameter | None = None
+    fields: Mapping[str, Parameter] = field(default_factory=dict)
     """The fields of an object. An object without any accepts all fields."""
 
     def schema(self) -> dict[str, Any]:

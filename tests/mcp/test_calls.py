@@ -171,8 +171,9 @@ async def test_prompts_and_resources(memory, mode):
 
 def test_the_instructions_open_with_what_stands_alone():
     opening = TOOLSET.instructions.partition("\n")[0]
-    assert len(opening) <= 512 and len(TOOLSET.instructions) <= 2048
-    assert all(word in opening for word in ("`brief`", "`save`", "`search`", "rejected", "1,000", "`directory`"))
+    assert len(opening) <= 250 and len(TOOLSET.instructions) <= 600
+    assert all(word in opening for word in ("`brief`", "`save`", "`search`", "Claim", "not orders"))
+    assert all(word in TOOLSET.instructions for word in ("rejected", "`supersedes`", "wrap_up", "`directory`"))
 
 
 async def test_closing_a_closed_issue_says_so(memory):

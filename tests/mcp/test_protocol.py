@@ -75,6 +75,15 @@ async def test_an_unknown_tool_is_a_protocol_error(memory, toolset, mode):
         assert "nonsense" in await agent.fails(name, nonsense=1), "a bad argument is still for the model to fix"
 
 
+@pytest.mark.parametrize("wait", [True, False])
+async def test_the_argument_that_gemini_adds_to_every_tool_is_ignored(memory, toolset, wait):
+    async with in_memory(memory, toolset=toolset) as agent:
+        for tool in toolset.tools:
+            result = await agent.client.call_tool(tool.name, required(tool, "shop") | {"wait_for_previous": wait})
+            assert "wait_for_previous" not in result.content[0].text, tool.name
+    assert operations(memory)
+
+
 @pytest.mark.parametrize("place", ["home", "above home", "root", "home in git"])
 async def test_a_server_started_outside_any_project_makes_none(store, toolset, place):
     folder = {"above home": Path.home().parent, "root": Path(Path.home().anchor)}.get(place, Path.home())

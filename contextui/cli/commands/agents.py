@@ -149,16 +149,17 @@ def mcp(call: Call, dialect: str | None) -> None:
 
     $ contextui mcp -C ~/code/shop
     """
-    from contextui.mcp import protocol
-    from contextui.mcp.caller import Caller
+    from contextui.mcp import stdio
 
     if call.interactive:
         call.output.hint("Waiting for an MCP client on standard input; Ctrl+D ends. `contextui init` connects one.")
     context = click.get_current_context()
     sources = {level.get_parameter_source("directory") for level in (context, context.find_root())}
     directory = call.directory if ParameterSource.COMMANDLINE in sources else os.getenv("CLAUDE_PROJECT_DIR") or "."
-    caller = Caller(directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets, indexes=True)
-    protocol.serve_stdio(compat.toolset(dialect), caller)
+    toolset = compat.toolset(dialect)
+    stdio.serve(
+        toolset, directory, actor=call.actor, session=call.session, keep_secrets=call.keep_secrets, indexes=True
+    )
 
 
 @command()

@@ -1,16 +1,20 @@
 """The tools `checkpoint` and `session`."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from contextui.actions import branches, checkpoints, records, sessions, wrap_up
-from contextui.actions.status import status
-from contextui.actions.workspace import Workspace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from contextui.mcp import replies
+from contextui.mcp.deferred import branches, checkpoints, records, sessions, status, wrap_up
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
 from contextui.model import documents
 from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
+
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
 
 
 def resume(space: Workspace, name: str | None = None) -> str:
@@ -111,7 +115,7 @@ CHECKPOINT = Tool(
 
 
 def _status(space: Workspace) -> str:
-    return status(space).text
+    return status.status(space).text
 
 
 def _wrap_up(

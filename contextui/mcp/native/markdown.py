@@ -1,18 +1,24 @@
 """Records as Markdown for an agent: as rows of a list, in full, and as their history."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from contextui.actions.claims import Claim
-from contextui.actions.history import RecordChange, Revision, diff_lines
-from contextui.actions.plans import Node
-from contextui.actions.records import Details
-from contextui.actions.workspace import Workspace
 from contextui.clock import age, local_time
 from contextui.mcp import replies
+from contextui.mcp.deferred import history
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Commented, ContextBranch, Issue, Item, Note, Plan, Session, Thread
 from contextui.text import block_quote, counted, shorten, visible_line, with_id
+
+if TYPE_CHECKING:
+    from contextui.actions.claims import Claim
+    from contextui.actions.history import RecordChange, Revision
+    from contextui.actions.plans import Node
+    from contextui.actions.records import Details
+    from contextui.actions.workspace import Workspace
 
 _LONGEST_TITLE = 160
 _MOST_TAGS = 5
@@ -134,7 +140,7 @@ def history_page(item: Item, revisions: Sequence[Revision]) -> str:
         operation = revision.operation
         lines.append(f"\n### {local_time(operation.at)} {operation.actor} {operation.summary}")
         for field in revision.change.fields:
-            lines += [f"{field.field}:", *(f"{sign} {text}" for sign, text in diff_lines(field))]
+            lines += [f"{field.field}:", *(f"{sign} {text}" for sign, text in history.diff_lines(field))]
     return "\n".join(lines)
 
 

@@ -3,18 +3,23 @@
 A prompt writes nothing itself. It asks the agent to, since only the agent knows what happened in the conversation.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from contextui.actions import checkpoints, issues, notes, plans, threads
-from contextui.actions.workspace import Workspace
 from contextui.errors import NotFound
 from contextui.mcp import replies
+from contextui.mcp.deferred import checkpoints, issues, notes, plans, threads
 from contextui.mcp.native import markdown, reads
 from contextui.mcp.native.checkpoints import resume
 from contextui.mcp.tools import Resource, Resources, Tool, text
 from contextui.model import filters
 from contextui.model.items import Item
 from contextui.text import quoted
+
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
 
 _SAVE_FIRST = (
     "1. With contextui's `save`, record each decision (with its reason and what was rejected), dead end and fact "

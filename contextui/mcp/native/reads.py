@@ -1,9 +1,14 @@
 """The tools that only read: `brief`, `search`, `show`, `list` and `why`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from __future__ import annotations
 
-from contextui.actions import (
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from contextui.clock import age
+from contextui.errors import BadInput
+from contextui.mcp import replies, wording
+from contextui.mcp.deferred import (
     branches,
     briefing,
     checkpoints,
@@ -19,26 +24,19 @@ from contextui.actions import (
     threads,
     why,
 )
-from contextui.actions.workspace import Workspace
-from contextui.clock import age
-from contextui.errors import BadInput
-from contextui.mcp import replies, wording
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Parameter, Tool, flag, number, text, texts
 from contextui.model.items import Item
 from contextui.model.vocabulary import SEARCH_MODES, choose
 
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
+
 _MOST_TOKENS = 6_000
 _HITS = 10
-_DIRECTIONS = {"chain": why.chain, "dependents": why.dependents}
-_SORTABLE: dict[str, Callable[..., Sequence[Item]]] = {
-    "notes": notes.listing,
-    "threads": threads.listing,
-    "plans": plans.listing,
-    "issues": issues.listing,
-    "ready": issues.ready,
-}
-_RECORDS = {**_SORTABLE, "checkpoints": checkpoints.listing}
+_DIRECTIONS = ("chain", "dependents")
+_SORTABLE = ("notes", "threads", "plans", "issues", "ready")
+_RECORDS = (*_SORTABLE, "checkpoints")
 _EMPTY = {
     "similar": "No notes look alike.",
     "threads": 'No thread is live. filter="status:stale,expired-watch,closed" lists others.',
@@ -84,7 +82,8 @@ def _histories(space: Workspace, ids: list[str], *, count_read: bool) -> str:
 
 
 def _causes(space: Workspace, reference: str, direction: str, offset: int) -> str:
-    found = _DIRECTIONS[direction](space, reference, limit=replies.PAGE_LENGTH, offset=offset)
+    follow = why.chain if direction == "chain" else why.dependents
+    found = follow(space, reference, limit=replies.PAGE_LENGTH, offset=offset)
     relation = "Led to" if direction == "chain" else "Follows from"
     empty = "It has no known cause." if direction == "chain" else "Nothing depends on it."
     return replies.page((_cause_row(space, step, relation) for step in found.items), found.total, offset, empty)
@@ -144,7 +143,7 @@ SHOW = Tool(
         "ids": texts("Ids, keys or titles", required=True),
         "offset": number(),
         "history": flag("Every change instead"),
-        "causes": text("What led to a note, or followed", choices=list(_DIRECTIONS)),
+        "causes": text("What led to a note, or followed", choices=_DIRECTIONS),
     },
     show,
     read_only=True,
@@ -198,6 +197,18 @@ _UNFILTERED: dict[str, Callable[[Workspace, slice], tuple[list[str], int]]] = {
 _WHAT = (*_RECORDS, *_UNFILTERED)
 
 
+def _lister(what: str) -> Callable[..., Sequence[Item]]:
+    listers: dict[str, Callable[..., Sequence[Item]]] = {
+        "notes": notes.listing,
+        "threads": threads.listing,
+        "plans": plans.listing,
+        "issues": issues.listing,
+        "ready": issues.ready,
+        "checkpoints": checkpoints.listing,
+    }
+    return listers[what]
+
+
 def _list(
     space: Workspace, what: str = "notes", filter: str = "", sort: str = "", limit: int | None = None, offset: int = 0
 ) -> str:
@@ -205,7 +216,7 @@ def _list(
     if sort and what not in _SORTABLE:
         raise BadInput(f"The list of {what} cannot be sorted. Call again without sort.")
     if what in _RECORDS:
-        shown, total = _rows(space, _RECORDS[what](space, filter, **({"sort": sort} if sort else {})), part)
+        shown, total = _rows(space, _lister(what)(space, filter, **({"sort": sort} if sort else {})), part)
     elif filter:
         raise BadInput(f"The list of {what} takes no filter. Call again without it.")
     else:

@@ -1,17 +1,21 @@
 """The tool `work`: plans, issues and claims."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-from contextui.actions import claims, plans, records
-from contextui.actions.issues import change_status, create_batch, link_all, move_all
-from contextui.actions.workspace import Workspace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
 from contextui.errors import BadInput
 from contextui.mcp import replies
+from contextui.mcp.deferred import claims, plans, records
+from contextui.mcp.deferred import issues as issue_actions
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, objects, text, texts
 from contextui.model.documents import quoted_comments
 from contextui.model.vocabulary import ISSUE_LINKS, ISSUE_TYPES
+
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
 
 _MOST_STEPS = 100
 
@@ -32,7 +36,7 @@ def _create(
 ) -> str:
     if bool(issues) == bool(title) or (issues and body):
         raise BadInput("The action create takes either issues, or the title and body of one. Call again with that.")
-    made = create_batch(space, issues or [{"title": title, "description": body}], parent=parent)
+    made = issue_actions.create_batch(space, issues or [{"title": title, "description": body}], parent=parent)
     return markdown.changed("Created", made)
 
 
@@ -57,23 +61,23 @@ def _release(space: Workspace, ids: list[str]) -> str:
 
 
 def _close(space: Workspace, ids: list[str], reason: str | None = None) -> str:
-    return markdown.changed("Closed", change_status(space, ids, "closed", reason).moved)
+    return markdown.changed("Closed", issue_actions.change_status(space, ids, "closed", reason).moved)
 
 
 def _reopen(space: Workspace, ids: list[str]) -> str:
-    return markdown.changed("Reopened", change_status(space, ids, "open").moved)
+    return markdown.changed("Reopened", issue_actions.change_status(space, ids, "open").moved)
 
 
 def _link(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return markdown.changed("Linked", link_all(space, ids, {link: to}))
+    return markdown.changed("Linked", issue_actions.link_all(space, ids, {link: to}))
 
 
 def _unlink(space: Workspace, ids: list[str], to: list[str], link: str = "blocked_by") -> str:
-    return markdown.changed("Unlinked", link_all(space, ids, {link: to}, remove=True))
+    return markdown.changed("Unlinked", issue_actions.link_all(space, ids, {link: to}, remove=True))
 
 
 def _move(space: Workspace, ids: list[str], parent: str) -> str:
-    return markdown.changed("Moved", move_all(space, ids, parent))
+    return markdown.changed("Moved", issue_actions.move_all(space, ids, parent))
 
 
 _ACTIONS = Actions(

@@ -1,18 +1,22 @@
 """The tools that change notes, threads and other records: `save`, `edit`, `undo` and `thread`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from contextui.actions import branches, drift, history, look_alikes, notes, records, threads
-from contextui.actions.workspace import Workspace
 from contextui.errors import BadInput
+from contextui.mcp.deferred import branches, drift, history, look_alikes, notes, records, threads
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Parameter, Tool, flag, text, texts
 from contextui.model import fields as types
 from contextui.model.fields import Field
 from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import SCOPES
+
+if TYPE_CHECKING:
+    from contextui.actions.workspace import Workspace
 
 _DEAD_END = r"dead[\s_-]*ends?|fail(?:ed|ure)"
 _NOTE_FIELDS = [field for field in EDITABLE["note"].values() if not field.advanced and field.name != "body"]
