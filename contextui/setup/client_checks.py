@@ -13,11 +13,13 @@ from typing import TextIO, cast
 
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.git import worktree
-from contextui.setup import git_hooks
+from contextui.setup import client_blockers, git_hooks
 from contextui.setup.checks import CheckContext, Result, broken, ok, warning
-from contextui.setup.client_config import HOME_VARIABLE, Command, Hook, Hooks, hook_event, parse_json
-from contextui.setup.clients import WORKSPACE_FOLDER, Client
+from contextui.setup.client_blockers import Finder, reconnect
+from contextui.setup.client_config import HOME_VARIABLE, WORKSPACE_FOLDER, Command, Hook, Hooks, Server, hook_event
+from contextui.setup.clients import Client
 from contextui.setup.config_files import UnusableFile, display_path, read_text
+from contextui.setup.opencode_plugin import Plugin
 from contextui.text import counted, shorten
 
 SERVER_TIMEOUT_SECONDS = 30.0
@@ -27,28 +29,29 @@ _REQUIRED_CASES = {"session-start": "startup|resume|clear", "pre-compact": "auto
 
 
 def check_clients(context: CheckContext) -> Iterator[Result]:
-    """Check the server entry and instructions of each client in use."""
+    """Check the server entry, permission and instructions of each client in use."""
     in_use = [client for client in context.clients if client in context.connected or client.is_in_use(context.root)]
     if not in_use:
         step = NextStep("Connect one with {}.", Action("init", Option("client", "NAME")))
         yield warning("Found no coding agent.", step)
     for client in in_use:
-        yield _check_entries(context, client)
-        if _is_overridden(client, context.root):
-            yield warning(
-                f"{client.title}: this project's {client.project_file} has its own contextui server, which overrides "
-                "yours and was not tried.",
-                "Delete that entry, unless your team relies on it.",
-            )
+        yield from _with_blockers(_check_entries(context, client), client_blockers.of_tools, client, context)
+        if client.is_overridden(context.root):
+            message = f"{client.override_warning}. It was not tried."
+            yield warning(message, "Delete that entry, unless your team relies on it.")
 
 
 def check_hooks(context: CheckContext) -> Iterator[Result]:
     """Check the hooks of each connected client, and the repository's git hooks if any are installed."""
     for client in context.connected:
+        if client.plugin:
+            yield _check_plugin(client, client.plugin)
         if client.hooks is None:
             continue
         try:
-            yield _check_client_hooks(client, client.hooks)
+            yield from _with_blockers(
+                _check_client_hooks(client, client.hooks), client_blockers.of_hooks, client, context
+            )
         except UnusableFile as error:
             yield broken(f"{client.title}: cannot use {display_path(client.hooks.path)}: {error}.", "Fix that file.")
     if worktree.hooks_folder(context.root):
@@ -68,15 +71,17 @@ def check_server(context: CheckContext) -> Iterator[Result]:
             if (command := _server_command(client)).argv:
                 trials.setdefault(repr(command), (command, []))[1].append(client)
     for command, clients in trials.values():
-        yield _try_server(command, context.root, ", ".join(client.title for client in clients), _reconnect(clients[0]))
+        yield _try_server(command, context.root, ", ".join(client.title for client in clients), reconnect(clients[0]))
     if not trials:
         own = Command.for_this_installation(context.home)
         command = own._replace(argv=(*own.argv, "mcp"))
         yield _try_server(command, context.root, "This installation", "Reinstall contextui.")
 
 
-def _reconnect(client: Client) -> NextStep:
-    return NextStep("Run {}.", Action("init", Option("client", client.name)))
+def _with_blockers(result: Result, find: Finder, client: Client, context: CheckContext) -> list[Result]:
+    """Add what blocks a client's entries to the result of checking them. Blocked entries are not reported as ok."""
+    blockers = list(find(client, context.root)) if client in context.connected and result.status != "broken" else []
+    return blockers if blockers and result.status == "ok" else [result, *blockers]
 
 
 def _server_command(client: Client) -> Command:
@@ -84,45 +89,49 @@ def _server_command(client: Client) -> Command:
 
 
 def _check_entries(context: CheckContext, client: Client) -> Result:
-    title, path, reconnect = client.title, display_path(client.server.path), _reconnect(client)
+    title, path, run_init = client.title, display_path(client.server.path), reconnect(client)
     try:
         command = _server_command(client)
     except UnusableFile as error:
-        return broken(f"{title}: cannot use {path}: {error}.", Message("Fix that file. ", reconnect))
+        return broken(f"{title}: cannot use {path}: {error}.", Message("Fix that file. ", run_init))
     if not command.argv and client not in context.connected:
-        return warning(f"{title} is not connected.", reconnect)
+        return warning(f"{title} is not connected.", run_init)
     if not command.argv:
-        return broken(f"{title}: {path} has no contextui server.", reconnect)
+        return broken(f"{title}: {path} has no contextui server.", run_init)
     if not shutil.which(command.argv[0]):
-        fix = reconnect if command.is_ours else Message(f"Fix or delete that entry in {path}. ", reconnect)
+        fix = run_init if command.is_ours else Message(f"Fix or delete that entry in {path}. ", run_init)
         return broken(f"{title}: the server's command {command.argv[0]} does not exist.", fix)
     if (store := command.environment.get(HOME_VARIABLE)) not in (None, str(context.home)):
-        return warning(f"{title} uses the store in {store}, not this one.", reconnect)
-    if missing := [entry.path for entry in client.instructions if not entry.is_installed()]:
-        return warning(f"{title}: the instructions are missing from {display_path(missing[0])}.", reconnect)
+        return warning(f"{title} uses the store in {store}, not this one.", run_init)
+    for entry in (*client.instructions, *client.extras):
+        if not entry.is_current():
+            state = "out of date" if entry.is_installed() else "missing"
+            return warning(f"{title}: contextui's part of {display_path(entry.path)} is {state}.", run_init)
+        if isinstance(entry, Server) and "-C" in Command.from_config(entry.config_in(read_text(entry.path))).argv:
+            message = f"{title}: the server in {display_path(entry.path)} uses one folder for every project."
+            return warning(message, "Remove -C and that folder from its args.")
     return ok(f"{title} has the server, in {path}, and the instructions.")
 
 
-def _is_overridden(client: Client, root: Path) -> bool:
-    """Return whether the project declares its own contextui server. That could be any command, so it is never run."""
-    path = root / client.project_file
-    try:
-        return path != client.server.path and bool(client.server.config_in(read_text(path)))
-    except UnusableFile:
-        return False
+def _check_plugin(client: Client, plugin: Plugin) -> Result:
+    title, path = client.title, display_path(plugin.path)
+    if not plugin.is_installed():
+        return broken(f"{title}: the plugin {path} is missing, so no hook runs.", reconnect(client))
+    if not plugin.is_current():
+        return warning(f"{title}: the plugin {path} is from another version or installation.", reconnect(client))
+    return ok(f"{title}: the plugin, in {path}.")
 
 
 def _check_client_hooks(client: Client, hooks: Hooks) -> Result:
-    title, path, reconnect = client.title, display_path(hooks.path), _reconnect(client)
+    title, path, run_init = client.title, display_path(hooks.path), reconnect(client)
     text = read_text(hooks.path)
     commands = hooks.commands_in(text)
     events = list(dict.fromkeys(hook.event for hook in hooks.commands))
     if missing := [event for event in events if event not in map(hook_event, commands)]:
-        return broken(f"{title}: {path} has no hook for {', '.join(missing)}.", reconnect)
+        message = f"{title}: {path} has no hook for {', '.join(missing)}. An earlier version may have set it up."
+        return broken(message, run_init)
     if not_found := [program for program in map(_program, commands) if not shutil.which(program)]:
-        return broken(f"{title}: the hooks' command {not_found[0]} does not exist.", reconnect)
-    if parse_json(text).get("disableAllHooks"):
-        return warning(f"{title} has all hooks turned off.", f"Remove disableAllHooks from {path}.")
+        return broken(f"{title}: the hooks' command {not_found[0]} does not exist.", run_init)
     for hook in hooks.commands:
         if problem := _check_matchers(hook, hooks.matchers_in(text, hook), title, path):
             return problem

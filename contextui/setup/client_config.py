@@ -24,6 +24,8 @@ from contextui.setup.jsonc import Document, Keys
 
 HOME_VARIABLE = "CONTEXTUI_HOME"
 SERVER_NAME = "contextui"
+WORKSPACE_FOLDER = "${workspaceFolder}"
+"""A placeholder that editors replace with the project's path. They need it, as they start servers in another folder."""
 # Without -P, a project's own click.py or contextui/ would be imported in place of ours.
 _PYTHON_ARGUMENTS = ("-P", "-m", "contextui")
 
@@ -164,6 +166,24 @@ class ListItem(JsonEntry):
             document.delete((self.key, items.index(self.item)))
 
 
+@dataclass(frozen=True)
+class Manifest(JsonEntry):
+    """The file that makes a folder a plugin of Cursor."""
+
+    label = "plugin"
+    fields = {"name": SERVER_NAME, "description": "Instructions for contextui's tools. Written by contextui init."}
+
+    def _add(self, document: Document) -> None:
+        if not document.data:
+            for key, value in self.fields.items():
+                document.set((key,), value)
+
+    def _remove(self, document: Document) -> None:
+        if self.fields.items() <= document.data.items():
+            for key in self.fields:
+                document.delete((key,))
+
+
 class Hook(NamedTuple):
     """One event on which a client runs contextui."""
 
@@ -190,12 +210,13 @@ class Hooks(JsonEntry):
     """Whether handlers are in groups, each with a matcher."""
     version: int | None = None
     """The "version" that the file must declare, if any."""
-
-    label = "hooks"
+    is_optional: bool = False
+    """Whether these are removed on their own, while our other hooks stay."""
+    label: str = "hooks"
 
     def commands_in(self, text: str) -> list[str]:
         """Return the commands in a file that run contextui's hooks, whoever wrote them."""
-        return [command for _, command in _handlers(parse_json(text)) if hook_event(command)]
+        return [command for _, command in handlers(parse_json(text)) if hook_event(command)]
 
     def matchers_in(self, text: str, hook: Hook) -> list[str]:
         """Return the matchers under which a settings file runs `hook`. An empty matcher matches everything."""
@@ -217,13 +238,20 @@ class Hooks(JsonEntry):
                         document.set((*keys[:3], "matcher"), hook.matcher)
 
     def _remove(self, document: Document) -> None:
-        while keys := next((keys for keys, command in _handlers(document) if self._owns(command)), None):
-            document.delete(keys[:3] if _is_alone(document, keys) else keys)  # A group goes with its last handler.
+        for keys, command in reversed(list(handlers(document))):
+            if self._owns(command) and _is_alone(document, keys):
+                self._delete_group(document, keys[:3])
+            elif self._owns(command):
+                document.delete(keys)
         if _ADDED_VERSION in document.found_empty and document.get("version") and not document.get("hooks"):
             document.delete(("version",))
 
     def _owns(self, command: str) -> bool:
-        return is_our_hook(command)
+        is_listed = any(hook.event == hook_event(command) for hook in self.commands)
+        return is_our_hook(command) and (is_listed or not self.is_optional)
+
+    def _delete_group(self, document: Document, group: Keys) -> None:
+        document.delete(group)
 
     def _config(self, hook: Hook, command: str) -> dict[str, object]:
         handler = {"type": "command", "command": command, "timeout": hook.timeout}
@@ -231,17 +259,7 @@ class Hooks(JsonEntry):
         return {**matcher, "hooks": [handler]} if self.nested else {**matcher, **handler}
 
 
-@dataclass(frozen=True)
-class OptionalHooks(Hooks):
-    """Hooks that can be removed while our other hooks stay."""
-
-    label = "before-edit hook"
-
-    def _owns(self, command: str) -> bool:
-        return is_our_hook(command) and any(hook.event == hook_event(command) for hook in self.commands)
-
-
-def _handlers(document: Document) -> Iterator[tuple[Keys, str]]:
+def handlers(document: Document) -> Iterator[tuple[Keys, str]]:
     """Yield the JSON path and command of every hook handler. A path's first three keys lead to its group, if any."""
     for trigger in document.get_object("hooks"):
         for position in range(len(document.get_list("hooks", trigger))):
@@ -260,7 +278,7 @@ def _is_alone(document: Document, keys: Keys) -> bool:
 def _handlers_of(document: Document, hook: Hook) -> list[tuple[Keys, str]]:
     return [
         (keys, command)
-        for keys, command in _handlers(document)
+        for keys, command in handlers(document)
         if keys[1] == hook.trigger and hook_event(command) == hook.event
     ]
 
@@ -289,6 +307,9 @@ class Server(Entry):
         if present.argv[0] != wanted.argv[0]:
             program = wanted.argv[0]
             yield "command", program if isinstance(found["command"], str) else [program, *present.argv[1:]]
+        if "cwd" in self.config and "cwd" not in found and present.argv[-2:] == ("-C", WORKSPACE_FOLDER):
+            yield "args", list(present.argv[1:-2])  # Earlier releases gave the folder that way.
+            yield "cwd", self.config["cwd"]
         if not wanted.environment.items() <= present.environment.items():
             yield "env" if "env" in self.config else "environment", present.environment | wanted.environment
 

@@ -16,18 +16,20 @@ from typing import Any
 import platformdirs
 
 from contextui.setup.client_config import (
+    WORKSPACE_FOLDER,
     Command,
     Hook,
     Hooks,
     JsonServer,
     ListItem,
-    OptionalHooks,
+    Manifest,
     Server,
     TomlServer,
     parse_json,
 )
+from contextui.setup.codex_hooks import CodexHooks
 from contextui.setup.config_files import Entry, MarkedBlock, UnusableFile, read_text
-from contextui.setup.opencode_plugin import Plugin
+from contextui.setup.opencode_plugin import NoDownloadRetries, Plugin
 from contextui.setup.permissions import ClaudePermission, CodexPermission, GeminiPermission, Permission
 
 _INSTRUCTIONS = """\
@@ -90,9 +92,6 @@ _BEFORE_EDIT = {
     "codex": Hook("PreToolUse", "before-edit", "apply_patch", timeout=5),
 }
 
-WORKSPACE_FOLDER = "${workspaceFolder}"
-"""A placeholder that editors replace with the project's path. They need it, as they start servers in another folder."""
-
 
 @dataclass(frozen=True)
 class Client:
@@ -112,12 +111,26 @@ class Client:
     """Entries to remove, because the user's set-up has changed and the client no longer reads their files."""
     permission: Permission | None = None
     plugin: Plugin | None = None
+    extras: Sequence[Entry] = ()
+    """Other entries, such as copies for a client whose agents read different files."""
     trust_step: str = ""
     """What the user must do in the client before it runs what `init` added. `init` never does this for them."""
 
     @property
     def entries(self) -> list[Entry]:
-        return [self.server, *filter(None, [self.permission, self.hooks, self.plugin]), *self.instructions]
+        return [
+            self.server,
+            *filter(None, [self.permission, self.hooks, self.plugin]),
+            *self.instructions,
+            *self.extras,
+        ]
+
+    @property
+    def override_warning(self) -> str:
+        message = (
+            f"{self.title}: this project's {self.project_file} has its own contextui server, which overrides yours"
+        )
+        return f"{message} and gets its permission" if self.permission and self.permission.is_inherited else message
 
     def is_in_use(self, root: Path) -> bool:
         return self.folder.is_dir() or (root / self.project_file).exists() or bool(shutil.which(self.program))
@@ -125,11 +138,20 @@ class Client:
     def is_connected(self) -> bool:
         return any(entry.is_installed() for entry in self.entries)
 
-    def before_edit_hook(self, command: Command) -> OptionalHooks | None:
+    def is_overridden(self, root: Path) -> bool:
+        """Return whether a project declares its own contextui server. That could be any command, so it is never run."""
+        path = root / self.project_file
+        try:
+            return path != self.server.path and bool(self.server.config_in(read_text(path)))
+        except UnusableFile:
+            return False
+
+    def before_edit_hook(self, command: Command) -> Hooks | None:
         """Return the optional hook that runs before an agent edits a file, if the client has such an event."""
         if not (self.hooks and (hook := _BEFORE_EDIT.get(self.name))):
             return None
-        return OptionalHooks(self.hooks.path, {hook: command.for_hook(hook.event, self.name)})
+        commands = {hook: command.for_hook(hook.event, self.name)}
+        return replace(self.hooks, commands=commands, is_optional=True, label="before-edit hook")
 
 
 def known_clients(home: Path) -> dict[str, Client]:
@@ -159,7 +181,7 @@ def _claude_code(command: Command) -> Client:
 def _codex(command: Command) -> Client:
     folder = _folder("CODEX_HOME", Path.home() / ".codex")
     server = TomlServer(folder / "config.toml", "mcp_servers", {**_server_config(command), "startup_timeout_sec": 30})
-    hooks = Hooks(folder / "hooks.json", _hook_commands(command, "codex"))
+    hooks = CodexHooks(folder / "hooks.json", _hook_commands(command, "codex"))
     read, unread = (MarkedBlock(folder / name, _INSTRUCTIONS) for name in ("AGENTS.md", "AGENTS.override.md"))
     with suppress(UnusableFile):
         if read_text(unread.path).strip():  # Codex then reads only the override.
@@ -174,8 +196,11 @@ def _cursor(command: Command) -> Client:
     config = {"type": "stdio", **_server_config(command, "-C", WORKSPACE_FOLDER)}
     server = JsonServer(folder / "mcp.json", "mcpServers", config)
     hooks = Hooks(folder / "hooks.json", _hook_commands(command, "cursor"), nested=False, version=1)
-    rule = MarkedBlock(folder / "rules" / "contextui.mdc", _INSTRUCTIONS, "---\nalwaysApply: true\n---\n")
-    return Client("cursor", "Cursor", "cursor", folder, ".cursor/mcp.json", server, hooks, [rule])
+    # Cursor loads no rules from the user's folder, where earlier releases put this one, but it does from a plugin.
+    plugin, header = folder / "plugins" / "local" / "contextui", "---\nalwaysApply: true\n---\n"
+    rule, unread = (MarkedBlock(place / "rules" / "contextui.mdc", _INSTRUCTIONS, header) for place in (plugin, folder))
+    read = [Manifest(plugin / ".cursor-plugin" / "plugin.json"), rule]
+    return Client("cursor", "Cursor", "cursor", folder, ".cursor/mcp.json", server, hooks, read, [unread])
 
 
 def _gemini(command: Command) -> Client:
@@ -196,13 +221,24 @@ def _gemini(command: Command) -> Client:
 
 def _vscode(command: Command) -> Client:
     folder = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
-    copilot = Path.home() / ".copilot"
-    config = {"type": "stdio", **_server_config(command, "-C", WORKSPACE_FOLDER)}
-    server = JsonServer(folder / "mcp.json", "servers", config)
-    hooks = Hooks(copilot / "hooks" / "contextui.json", _hook_commands(command, "vscode"), nested=False)
+    config = {"type": "stdio", **_server_config(command)}
+    # VS Code offers to move servers to Copilot's file, with one project in place of the placeholder. It leaves alone
+    # those that have a "cwd".
+    server = JsonServer(folder / "mcp.json", "servers", {**config, "cwd": WORKSPACE_FOLDER})
+    default = Path.home() / ".copilot"
+    copilot = _folder("COPILOT_HOME", default)
+    extras: list[Entry] = [JsonServer(copilot / "mcp-config.json", "mcpServers", {**config, "tools": ["*"]})]
+    hooks, rule = _copilot_entries(command, default)
+    if copilot != default:  # The Copilot agent follows that variable, and the Local agent does not.
+        extras += _copilot_entries(command, copilot)
+    client = Client("vscode", "VS Code", "code", folder, ".vscode/mcp.json", server, hooks, [rule])
+    return replace(client, extras=extras, trust_step="In VS Code, trust the contextui server when it asks.")
+
+
+def _copilot_entries(command: Command, folder: Path) -> tuple[Hooks, Entry]:
+    hooks = Hooks(folder / "hooks" / "contextui.json", _hook_commands(command, "vscode"), nested=False, version=1)
     header = '---\napplyTo: "**"\n---\n'
-    rule = MarkedBlock(copilot / "instructions" / "contextui.instructions.md", _INSTRUCTIONS, header)
-    return Client("vscode", "VS Code", "code", folder, ".vscode/mcp.json", server, hooks, [rule])
+    return hooks, MarkedBlock(folder / "instructions" / "contextui.instructions.md", _INSTRUCTIONS, header)
 
 
 def _opencode(command: Command) -> Client:
@@ -217,7 +253,8 @@ def _opencode(command: Command) -> Client:
     server, listed = JsonServer(settings, "mcp", config), ListItem(settings, "instructions", str(rule.path))
     obsolete = [JsonServer(other, "mcp", config), ListItem(other, "instructions", str(rule.path))]
     client = Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
-    return replace(client, plugin=Plugin.of(folder / "plugins" / "contextui.js", command))
+    plugin = Plugin.of(folder / "plugins" / "contextui.js", command)
+    return replace(client, plugin=plugin, extras=[NoDownloadRetries(folder / ".npmrc")])
 
 
 def _folder(variable: str, default: Path) -> Path:

@@ -60,6 +60,13 @@ class Entry(ABC):
         except UnusableFile:
             return False
 
+    def is_current(self) -> bool:
+        """Return whether the file already has all that adding the entry would give it."""
+        try:
+            return self.add(text := read_text(self.path), {}) == text
+        except UnusableFile:
+            return False
+
 
 @dataclass(frozen=True)
 class MarkedBlock(Entry):

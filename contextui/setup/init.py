@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from contextui.git.location import locate
 from contextui.model.items import INTERNAL
 from contextui.model.vocabulary import choose
 from contextui.setup import git_hooks
-from contextui.setup.client_config import Command, python_path
+from contextui.setup.client_config import Command, Hooks, python_path
 from contextui.setup.clients import Client, clients_in_use, known_clients
-from contextui.setup.config_files import ConfigEditor, FileChange, display_path, real_path
+from contextui.setup.codex_hooks import CodexHooks
+from contextui.setup.config_files import ConfigEditor, FileChange, UnusableFile, display_path, real_path
 from contextui.text import counted, fold
 
 _ALIASES = {"claude": "claude-code", "gemini cli": "gemini", "vs code": "vscode"}
@@ -129,6 +131,7 @@ class _Planner:
     def disconnect(self, names: Sequence[str]) -> None:
         for client in self._choose(names or self._known):
             self.plan.changes += self._editor.preview(client.name, [], [*client.entries, *client.obsolete])
+            self._warn_of_lost_trust(client.hooks)
         if self.plan.changes:
             self.plan.warnings.append("This disconnects every project on this machine. Their memory is kept.")
 
@@ -139,6 +142,7 @@ class _Planner:
                 # A wanted entry that adds nothing, so that the file keeps its receipt.
                 staying = replace(client.hooks, commands={})
                 self.plan.changes += self._editor.preview(client.name, [staying], [hook])
+                self._warn_of_lost_trust(hook)
 
     def add_git_hooks(self) -> None:
         hooks = git_hooks.for_repository(self._root, self._command)
@@ -182,9 +186,19 @@ class _Planner:
         self.plan.changes += changes
         permission = client.permission
         if permission and permission in wanted and any(permission.label in change.parts for change in changes):
-            self.plan.permissions.append(
-                f"{client.title} may call contextui's tools without asking: {permission.setting}. {permission.scope}"
+            sentence = (
+                f"{client.title} may call contextui's tools, and no others, without asking: {permission.setting}."
             )
+            if permission.is_inherited:
+                sentence += f" A server that a project's {client.project_file} also names contextui would get this too."
+            self.plan.permissions.append(sentence)
+
+    def _warn_of_lost_trust(self, removed: Hooks | None) -> None:
+        with suppress(UnusableFile):
+            if isinstance(removed, CodexHooks) and removed.displaces_users_hook():
+                self.plan.next_steps.append(
+                    "A hook of yours shared a group with contextui's. In Codex, trust it again under /hooks."
+                )
 
     def _next_steps(self) -> Iterator[str]:
         names = {change.client for change in self.plan.changes if change.action != "skip"}
@@ -193,7 +207,10 @@ class _Planner:
             yield from (client.trust_step for client in changed if client.trust_step)
 
     def _own_server_warnings(self, chosen: Sequence[Client]) -> Iterator[str]:
-        for server in (client.server for client in chosen):
+        for client in chosen:
+            server = client.server
+            if client.is_overridden(self._root):
+                yield f"{client.override_warning}."
             if not server.is_installed() and all(server not in change.wanted for change in self.plan.changes):
                 yield f"{display_path(server.path)} already has a contextui server of your own, which stays as it is."
 

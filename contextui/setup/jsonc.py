@@ -55,8 +55,7 @@ class Document:
 
     def get_object(self, *keys: str | int) -> dict[str, Any]:
         """Return the object at these keys, or an empty one if the value is missing or of another type."""
-        value = self.get(*keys)
-        return value if isinstance(value, dict) else {}
+        return object_at(self.get(*keys))
 
     def set(self, keys: Keys, value: object) -> None:
         *parent, last = keys
@@ -185,6 +184,13 @@ class Document:
             raise UnusableFile(f"it is not valid JSON ({error})") from None
         if not isinstance(self.data, dict):
             raise UnusableFile("it does not hold a JSON object")
+
+
+def object_at(data: object, *keys: str) -> dict[str, Any]:
+    """Return the object at these keys of parsed settings, or an empty one if it is missing or of another type."""
+    if not isinstance(data, dict):
+        return {}
+    return object_at(data.get(keys[0]), *keys[1:]) if keys else data
 
 
 def _blanked(match: re.Match[str]) -> str:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from contextui.setup.client_config import SERVER_NAME, Command, JsonEntry, Server, TomlServer, parse_json, parse_toml
 from contextui.setup.config_files import Entry, Memo, UnusableFile, display_path, read_text
-from contextui.setup.jsonc import Document
+from contextui.setup.jsonc import Document, object_at
 
 _GRANTED = "(permission)"  # The `Memo` key that tells our permission from the same one written by the user.
 _CLAUDE_RULE = f"mcp__{SERVER_NAME}"
-_GEMINI_PREFIX = f"mcp_{SERVER_NAME}_"
+GEMINI_PREFIX = f"mcp_{SERVER_NAME}_"
 _GEMINI_TRUST_PRIORITY = 200  # A trusted server ranks as a user's policy of this priority.
 
 
@@ -39,7 +39,8 @@ class Permission(Entry):
     label = "permission"
     setting = ""
     """The setting, as it is shown to the user."""
-    scope = "It covers no other tool."
+    is_inherited = False
+    """Whether it also covers a server that a project's own settings name contextui."""
 
     @abstractmethod
     def is_decided_in(self, text: str) -> bool:
@@ -62,7 +63,7 @@ class ClaudePermission(Permission, JsonEntry):
     """An allow rule. Claude Code matches it by the server's name, and lets any deny or ask rule win over it."""
 
     setting = f'"{_CLAUDE_RULE}" in permissions.allow'
-    scope = "It covers no other tool, except those of a server that a project's .mcp.json also names contextui."
+    is_inherited = True
 
     def is_decided_in(self, text: str) -> bool:
         allowed = parse_json(text).get_list("permissions", "allow")
@@ -95,9 +96,10 @@ class CodexPermission(Permission):
 
     key = "default_tools_approval_mode"
     setting = f'{key} = "approve" in the server\'s entry'
+    is_inherited = True  # Codex merges a trusted project's table into the user's, key by key.
 
     def is_decided_in(self, text: str) -> bool:
-        return self.key in _as_object(self.server.config_in(text))
+        return self.key in object_at(self.server.config_in(text))
 
     def add(self, text: str, memo: Memo) -> str:
         if self.is_decided_in(text) or not self.server.is_in(text):
@@ -115,7 +117,7 @@ class GeminiPermission(Permission, JsonEntry):
     setting = '"trust": true in the server\'s entry'
 
     def is_decided_in(self, text: str) -> bool:
-        return "trust" in _as_object(self.server.config_in(text))
+        return "trust" in object_at(self.server.config_in(text))
 
     def _objections(self) -> Iterator[str]:
         yield from super()._objections()
@@ -152,7 +154,7 @@ def gemini_policies(settings: Path) -> Iterator[tuple[Restriction, float]]:
         places += [Path(str(name)).expanduser() for name in parse_json(read_text(settings)).get_list("policyPaths")]
     for path in (path for place in places for path in ([place] if place.is_file() else sorted(place.glob("*.toml")))):
         with suppress(UnusableFile):
-            for rule in map(_as_object, _as_list(parse_toml(read_text(path)).get("rule"))):
+            for rule in map(object_at, _as_list(parse_toml(read_text(path)).get("rule"))):
                 yield from _gemini_policy(path, rule)
 
 
@@ -162,8 +164,8 @@ def _gemini_policy(path: Path, rule: dict[str, Any]) -> Iterator[tuple[Restricti
         return
     for tool in map(str, _as_list(rule.get("toolName", "*"))):
         name = f"mcp_{server}_{tool}" if server and not tool.startswith("mcp_") else tool
-        covers_all = fnmatchcase(_GEMINI_PREFIX, name)
-        if covers_all or name.startswith((_GEMINI_PREFIX, "mcp_*_")):
+        covers_all = fnmatchcase(GEMINI_PREFIX, name)
+        if covers_all or name.startswith((GEMINI_PREFIX, "mcp_*_")):
             is_always = covers_all and not rule.keys() & {"modes", "argsPattern", "toolAnnotations", "subagent"}
             restriction = Restriction(path, name, rule["decision"] == "deny", is_always)
             yield restriction, priority if isinstance(priority, int | float) else 0
@@ -171,10 +173,6 @@ def _gemini_policy(path: Path, rule: dict[str, Any]) -> Iterator[tuple[Restricti
 
 def _is_users_own(config: object) -> bool:
     return config is not None and not Command.from_config(config).is_ours
-
-
-def _as_object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _as_list(value: object) -> list[Any]:

@@ -31,7 +31,7 @@ HOOKS = {
 INSTRUCTIONS = {
     "claude-code": ".claude/rules/*.md",
     "codex": ".codex/AGENTS.md",
-    "cursor": ".cursor/rules/*.mdc",
+    "cursor": ".cursor/plugins/local/*/rules/*.mdc",
     "gemini": ".gemini/GEMINI.md",
     "vscode": ".copilot/instructions/*.instructions.md",
 }
@@ -75,7 +75,8 @@ class StandIn:
         if is_editor:
             arguments = [word.replace("${workspaceFolder}", str(self.folder)) for word in arguments]
         variables = self.environment | entry.get("environment" if is_opencode else "env", {})
-        start = self.home if is_editor else self.folder
+        start = entry.get("cwd", str(self.home if is_editor else self.folder))
+        start = start.replace("${workspaceFolder}", str(self.folder))
         return Client(StdioServerParameters(command=command, args=arguments, env=variables, cwd=start), mode="legacy")
 
     def instructions(self):

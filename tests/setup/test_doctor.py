@@ -90,7 +90,8 @@ def test_a_moved_installation_is_found_and_init_repairs_it(cli, monkeypatch):
     assert list(broken) == ["clients", "hooks", "server"]
     assert all("contextui init --client codex" in message for message in broken.values())
     cli("init --yes --client codex")
-    assert faults(cli) == {}
+    assert list(faults(cli)) == ["hooks"]
+    assert "not trusted" in faults(cli)["hooks"]
 
 
 def test_the_optional_hook_is_listed_once_installed(cli, user, quick):
@@ -101,14 +102,15 @@ def test_the_optional_hook_is_listed_once_installed(cli, user, quick):
 
 
 def test_missing_hooks_unreadable_files_and_overrides(cli, user, repo, quick):
-    cli("init --yes --client claude-code --client codex")
+    cli("init --yes --client claude-code")
+    (user / ".codex").mkdir()
     settings = load(user / ".claude/settings.json")
     del settings["hooks"]["PreCompact"]
     put(user, {".claude/settings.json": json.dumps(settings), ".codex/config.toml": "["})
     put(repo, {".mcp.json": '{"mcpServers": {"contextui": {"command": "other"}}}'})
     assert "no hook for pre-compact" in faults(cli)["hooks"]
     assert "not valid TOML" in faults(cli)["clients"]
-    assert "overrides" in faults(cli, "warning")["clients"]
+    assert "overrides yours and gets its permission" in faults(cli, "warning")["clients"]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,17 @@
 import json
+import os
+import shutil
+import subprocess
 import sys
 
 import pytest
 
 from contextui.actions.setup import apply_plan, known_clients, plan_init
 from contextui.cli.commands.agents import CLIENTS
+from contextui.setup.jsonc import Document
 from tests.setup.stand_in import EVERY, SERVERS, VSCODE, load, put, snapshot_of
 from tests.support import commit, git
+from tests.sync.machines import release  # noqa: F401
 
 OWN_HOOK = {"hooks": [{"type": "command", "command": "say hello"}]}
 THEIRS = {
@@ -20,6 +25,7 @@ THEIRS = {
     ".gemini/settings.json": '// Mine\n{\n    "theme": "https://x/*y*/" // why\n}\n',
     ".gemini/GEMINI.md": "Be brief.\r",
     f"{VSCODE}/mcp.json": '{\n\t"servers": {\n\t\t// none yet\n\t},\n}\n',
+    ".config/opencode/.npmrc": "fund=false\n",
     ".config/opencode/opencode.jsonc": '{ "instructions": [ "mine.md", ], /* a */ "mcp": { } }',
 }
 SAVED_AS = {
@@ -56,6 +62,44 @@ def test_installing_twice_and_removing_leaves_every_byte(cli, user, repo, home, 
     cli("init --remove --yes")
     assert (snapshot_of(user), snapshot_of(repo)) == (before, in_repo)
     assert not (home / "connections.json").exists()
+
+
+@pytest.fixture
+def released_init(release):  # noqa: F811
+    command = [sys.executable, "-P", "-m", "contextui", "init", "--yes", *EVERY.split()]
+    return lambda: subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, check=True)
+
+
+@pytest.mark.parametrize("theirs", [THEIRS, {}])
+def test_the_releases_set_up_is_updated_and_can_still_be_removed(cli, user, home, released_init, theirs):
+    def settings():
+        files = (name for name, (_, content) in snapshot_of(user).items() if content)
+        read = {".json": lambda text: Document(text).data, ".jsonc": lambda text: Document(text).data}
+        return {name: read.get((user / name).suffix, str)((user / name).read_text()) for name in files}
+
+    put(user, theirs)
+    before = snapshot_of(user)
+    cli(f"init --yes {EVERY}")
+    fresh = settings()
+    cli("init --yes --remove")
+
+    shutil.rmtree(home)  # The release cannot open a newer store.
+    released_init()
+    assert "An earlier version may have set it up" in cli.run("doctor --json").out
+    cli("init --yes")
+    assert settings() == fresh
+    cli("init --yes --remove")
+    assert snapshot_of(user) == before
+
+
+def test_an_update_keeps_a_matcher_that_the_user_chose_or_shares(cli, user):
+    cli("init --yes --client gemini")
+    settings = load(user / ".gemini/settings.json")
+    (ours,) = settings["hooks"]["PreCompress"][0]["hooks"]
+    for group in ({"matcher": "auto", "hooks": [ours]}, {"hooks": [ours, *OWN_HOOK["hooks"]]}):
+        settings["hooks"]["PreCompress"] = [group]
+        put(user, {".gemini/settings.json": json.dumps(settings)})
+        assert cli("init --yes")["changes"] == []
 
 
 @pytest.mark.parametrize("names", [EVERY, "--client cursor"])
@@ -134,7 +178,7 @@ def test_a_file_that_cannot_be_used_is_left_alone(cli, user, name, content, reas
     assert (code, snapshot_of(user)[name]) == (1, before)
     assert reason in out
     assert "contextui" in out.partition("by hand:")[2].partition("These are")[0]
-    assert "Changed 2 files and left 1 alone" in out
+    assert f"Changed {3 if 'cursor' in name else 2} files and left 1 alone" in out
 
 
 def test_it_asks_first_and_only_in_a_terminal(cli, user, repo):
@@ -148,6 +192,13 @@ def test_it_asks_first_and_only_in_a_terminal(cli, user, repo):
     assert "teammates" in cli.text("init", stdin="y\nn\n", terminal=True)
     assert "contextui" in load(user / ".gemini/settings.json")["mcpServers"]
     assert cli("list")["total"] == 0
+
+
+def test_opencode_retries_no_downloads_unless_the_user_says_so(cli, user):
+    cli("init --yes --client opencode")
+    assert "fetch-retries=0" in (user / ".config/opencode/.npmrc").read_text()
+    put(user, {".config/opencode/.npmrc": "fetch-retries=5"})
+    assert cli("init --yes")["changes"] == []
 
 
 def test_naming_clients(cli, user):
@@ -166,10 +217,11 @@ def test_no_new_file_hides_the_users_instructions(cli, user):
 
 
 def test_clients_own_variables_move_their_files(cli, user, monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME"):
         monkeypatch.setenv(name, str(user / name))
-    cli("init --yes --client claude-code --client codex --client cursor")
-    assert {"CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/config.toml", ".cursor/hooks.json"} <= set(snapshot_of(user))
+    cli(f"init --yes {EVERY}")
+    moved = {"CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/config.toml", "COPILOT_HOME/mcp-config.json"}
+    assert moved | {"COPILOT_HOME/hooks/contextui.json", ".copilot/hooks/contextui.json"} <= set(snapshot_of(user))
 
 
 def test_a_file_in_a_dotfiles_repository_is_pointed_out(cli, user):

@@ -18,7 +18,7 @@ def granted(user):
 
 def test_the_permission_is_shown_before_asking_and_then_set(cli, user):
     shown = " ".join(cli.run(f"init {THREE}", stdin="n\n", terminal=True).out.split())
-    assert shown.count("may call contextui's tools without asking") == 3
+    assert shown.count("may call contextui's tools, and no others, without asking") == 3
     assert '"mcp__contextui" in permissions.allow' in shown
     cli(f"init --yes {THREE}")
     assert granted(user) == (["mcp__contextui"], "approve", True)

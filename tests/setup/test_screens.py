@@ -14,6 +14,7 @@ async def test_connecting_from_the_empty_screen(memory, user, repo):
         assert "[ctrl+g] connects a coding agent" in app.screen_text
         await app.press("ctrl+g")
         assert "~/.claude/settings.json" in app.screen_text
+        assert "mcp__contextui" in app.screen_text
         await app.press("space", "j", "space")
         assert "~/.claude/settings.json" not in app.screen_text
         assert not (user / ".codex").exists()
