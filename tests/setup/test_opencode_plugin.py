@@ -10,7 +10,8 @@ from contextui.setup.client_config import Command
 from contextui.setup.opencode_plugin import Plugin
 from tests.support import TIMEOUT
 
-pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+NODE = shutil.which("node")
+pytestmark = pytest.mark.skipif(not NODE, reason="Node is not installed")
 
 CONVERSATION = """
 const { Contextui } = await import(process.argv[1]);
@@ -42,7 +43,7 @@ console.log(JSON.stringify(seen));
 
 def converse(folder, source):
     (plugin := folder / "plugin.mjs").write_text(source)
-    command = ["node", "--input-type=module", "-e", CONVERSATION, plugin.as_uri()]
+    command = [NODE, "--input-type=module", "-e", CONVERSATION, plugin.as_uri()]
     return json.loads(subprocess.check_output(command, timeout=TIMEOUT))
 
 
@@ -57,7 +58,7 @@ def test_requests_are_briefed_and_calls_name_their_conversation(cli, user, tmp_p
     assert cli("checkpoint list")["total"] == 1
 
 
-@pytest.mark.parametrize("argv", [("/gone/python",), ("node", "-p", "'not JSON'", "--")])
+@pytest.mark.parametrize("argv", [("/gone/python",), (NODE, "-p", "'not JSON'", "--")])
 def test_a_broken_installation_does_not_stop_the_agent(tmp_path, argv):
     seen = converse(tmp_path, Plugin.of(tmp_path, Command(argv, {})).body)
     assert seen["first"] == seen["compacted"] == "Typed"
