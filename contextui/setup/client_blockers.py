@@ -103,8 +103,8 @@ def _gemini_tools(client: Client, root: Path) -> Iterator[Result]:
         for key in ("exclude", "confirmationRequired"):
             names = (name for name in map(str, settings.get_list("tools", key)) if name.startswith(GEMINI_PREFIX))
             rules += [Restriction(path, name, key == "exclude", name.endswith("*")) for name in names]
-    if _load(client.folder / "mcp-server-enablement.json").get(SERVER_NAME, "enabled") is False:
-        yield warning(f"{client.title} has the server turned off.", f"Run `gemini mcp enable {SERVER_NAME}`.")
+    if _load(path := client.folder / "mcp-server-enablement.json").get(SERVER_NAME, "enabled") is False:
+        yield _turned_off(client, "the server", "its entry", path)
     yield from _tool_filters(client, "includeTools", "excludeTools")
     if _server(client).get("trust") is False:
         rules.append(Restriction(client.server.path, '"trust": false', denies=False, covers_all=True))

@@ -59,7 +59,7 @@ def change(path, keys, value):
         ("gemini", GEMINI, "tools.exclude", ["mcp_contextui_save"], "does not allow some tools"),
         ("gemini", GEMINI, "mcpServers.contextui.trust", None, "init --client gemini"),
         ("gemini", GEMINI, "mcpServers.contextui.trust", False, "asks before it calls the tools"),
-        ("gemini", ".gemini/mcp-server-enablement.json", "contextui.enabled", False, "gemini mcp enable"),
+        ("gemini", ".gemini/mcp-server-enablement.json", "contextui.enabled", False, "enablement.json"),
         ("gemini", ".gemini/policies/a.toml", "rule", [{"toolName": "mcp_*", "decision": "deny"}], "rule mcp_*"),
         ("opencode", OPENCODE, "mcp.contextui.enabled", False, "the server turned off"),
         ("opencode", OPENCODE, "tools", {"contextui*": False}, "does not allow the tools"),
