@@ -16,6 +16,7 @@ __all__ = [
     "Conflict",
     "ContextBranch",
     "ContextuiError",
+    "Conversation",
     "Disagreement",
     "Drifted",
     "Export",
@@ -45,7 +46,9 @@ __all__ = [
     "Step",
     "StoreError",
     "Synced",
+    "Telling",
     "Thread",
+    "ToldRecord",
     "Value",
     "Why",
     "open",
@@ -65,6 +68,7 @@ if TYPE_CHECKING:
     from contextui.actions.search import Hit
     from contextui.actions.status import Statistics, Status
     from contextui.actions.sync import Standing, Synced
+    from contextui.actions.told import Conversation, Telling, ToldRecord
     from contextui.actions.transfer import Backup, Export, Offer, Report
     from contextui.actions.why import Step, Why
     from contextui.actions.wrap_up import Closing, Compaction
@@ -97,6 +101,7 @@ else:
         "Conflict": "contextui.errors",
         "ContextBranch": "contextui.model.items",
         "ContextuiError": "contextui.errors",
+        "Conversation": "contextui.actions.told",
         "Disagreement": "contextui.actions.branches",
         "Drifted": "contextui.actions.drift",
         "Export": "contextui.actions.transfer",
@@ -126,7 +131,9 @@ else:
         "Step": "contextui.actions.why",
         "StoreError": "contextui.errors",
         "Synced": "contextui.actions.sync",
+        "Telling": "contextui.actions.told",
         "Thread": "contextui.model.items",
+        "ToldRecord": "contextui.actions.told",
         "Value": "contextui.actions.records",
         "Why": "contextui.actions.why",
         "open": "contextui.api",

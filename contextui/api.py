@@ -26,6 +26,7 @@ from contextui.actions import (
     status,
     sync,
     threads,
+    told,
     transfer,
     why,
     workspace,
@@ -42,6 +43,7 @@ from contextui.actions.look_alikes import SimilarNotes
 from contextui.actions.notes import NoteOptions
 from contextui.actions.search import DEFAULT_LIMIT, Hit
 from contextui.actions.sync import Synced
+from contextui.actions.told import Conversation
 from contextui.actions.transfer import Offer, Report
 from contextui.actions.why import Step, Why
 from contextui.actions.workspace import Workspace
@@ -222,6 +224,10 @@ class Memory:
     ) -> Briefing:
         """Return the briefing. With `at`, a git revision, it is as it stood when that commit was last HEAD."""
         return self._run(briefing.brief, task, budget=budget, since=since, at=at)
+
+    def told(self, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
+        """Return agents' conversations, the last active first, with what each was told and when."""
+        return self._run(told.list_conversations, limit=limit, offset=offset).items
 
     def why(self, place: FilePath) -> Why:
         """Return the decisions, dead ends and threads behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""

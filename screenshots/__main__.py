@@ -40,6 +40,7 @@ PICTURES = {
     "split": ("dark", (140, 28), ["S", "j"]),
     "restore": ("dark", (110, 18), ["r"]),
     "briefing": ("dark", (150, 30), ["b", "j", "j", "j"]),
+    "told": ("dark", (140, 26), ["w", "j", "j", "-", *"jjjjj"]),
     "activity": ("light", (124, 28), ["a", "j"]),
 }
 TOUR_SIZE = (120, 34)

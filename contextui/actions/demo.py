@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Unpack
 
+from contextui.actions import hooks
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.core import (
     checkpoints,
@@ -32,6 +33,12 @@ from contextui.recall import look_alikes
 from contextui.store.database import Store
 
 _PERSON = "you"
+_CONVERSATIONS = {"claude-code": "7f3e91c4", "codex": "019cd7a2"}
+_HOOK_BYTES = 10_000
+_FAILED_TEST = (
+    "FAILED test_webhooks.py: could not verify the signature. "
+    "The check failed after the JSON middleware re-encoded the request body."
+)
 _PAYMENTS = """Take card payments through Stripe, and send an invoice for each.
 
 - [x] Card form
@@ -125,6 +132,14 @@ class _Story:
         usage.record_read(space, [note.uid for note in references.show(space, keys)])
         return space
 
+    def briefs(self, ago: str, actor: str) -> None:
+        """Start an agent's conversation. A briefing has all of so few notes, so only later ones come up unasked."""
+        hooks.start_conversation(self.at(ago, actor), _CONVERSATIONS[actor], _HOOK_BYTES, "", may_fire_twice=False)
+
+    def prompts(self, ago: str, actor: str, prompt: str) -> None:
+        """Run the hook of a prompt. It finds notes by their words, since the sample's store has no search model."""
+        hooks.at_prompt(self.at(ago, actor), _CONVERSATIONS[actor], prompt, _HOOK_BYTES)
+
 
 def _save(space: Workspace, body: str, **options: Unpack[NoteOptions]) -> None:
     """Save a note without looking for hints, which takes time and which nobody would read."""
@@ -217,6 +232,7 @@ def _payments(story: _Story) -> None:
     agent = story.at("2d", "codex")
     notes.write_drafts(agent, [notes.draft(agent, {"body": line}) for line in _CHATTER])
     story.commit("30h", "feature/payments", "Verify Stripe's signatures", {"shop/signatures.py": "TOLERANCE = 300\n"})
+    story.briefs("25h", "codex")
     agent = story.reads("1d", "claude-code", "money", "test", "api-version")
     _save(
         agent,
@@ -236,6 +252,7 @@ def _payments(story: _Story) -> None:
         files=["shop/webhooks.py"],
     )
     threads.open_thread(agent, "Duplicate events on staging", watch=True)
+    story.briefs("6h", "claude-code")
     _save(
         story.at("5h"),
         "Rotate the staging keys before the launch.",
@@ -247,6 +264,8 @@ def _payments(story: _Story) -> None:
 
 def _second_thoughts(story: _Story) -> None:
     """Write a reversal and a pin that contradicts the person's rule, and compare them so that the Inbox has both."""
+    story.prompts("220m", "codex", "Are paid orders still fulfilled within a minute of the payment?")
+    hooks.at_failure(story.at("210m", "codex"), _CONVERSATIONS["codex"], "", "make test", _FAILED_TEST, _HOOK_BYTES)
     _save(
         story.at("200m", "codex"),
         "Invoice PDFs are rendered by a worker, after checkout.",
@@ -264,6 +283,9 @@ def _today(story: _Story) -> None:
     you = story.at("3h")
     sessions.start(you, "payments-webhooks")
     history.mark_seen(you, history.log(you, 1)[0])
+    story.prompts("70m", "claude-code", "Do the staging keys need rotating before the launch?")
+    hooks.start_subagent(story.at("65m", "claude-code"), _CONVERSATIONS["claude-code"], "a41b07e")
+    story.prompts("55m", "claude-code", "Link to the rendered invoice PDF from the page after checkout")
     agent = story.reads("50m", "claude-code", "raw-body", "fulfil-time")
     edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
     edits.edit(story.at("40m", "claude-code"), "api-version", {"body": "Stripe's API version is set per request."})

@@ -83,6 +83,9 @@ _TABLE = {
         ("tags", "ctrl+t", "List, rename and merge tags"),
         ("theme", "T", "Choose a theme"),
     ],
+    "agents": [
+        ("told", "w", "Show what agents were told, and when"),
+    ],
     "go": [
         ("find", "f", "Find any record"),
         ("find_anywhere", "F", "Find a record in any project"),
@@ -108,6 +111,9 @@ _TABLE = {
         ("export", "", "Export the project"),
         ("doctor", "", "Check the set-up"),
         ("demo", "D", "Open the sample project"),
+    ],
+    "told": [
+        ("unhelpful", "-", "Mark as unhelpful, so that it comes up less; or unmark"),
     ],
     "record": [
         ("new", "n", "New in this pane"),
@@ -194,12 +200,12 @@ ACTIONS = {
     for name, keys, description in actions
 }
 
-EVERYWHERE = ("note", "plan", "checkpoint", "view", "go", "project", "app")
+EVERYWHERE = ("note", "plan", "checkpoint", "view", "agents", "go", "project", "app")
 # The groups of areas whose keys are active at the same time. No key may be bound twice within a group.
 _SHARED = ("move", "mark", "record", *EVERYWHERE)
 _ACTIVE_TOGETHER = [
-    *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "dialog")),
-    ("move", "app", "record", "briefing"),
+    *((*_SHARED, area) for area in ("memory", "threads", "checkpoints", "issue", "told", "dialog")),
+    ("move", "app", "record", "agents", "briefing"),
     ("move", "app", "record", "inbox"),
     ("move", "app", "go", "graph"),
     ("move", "mark", "app", "record", "activity"),
@@ -221,6 +227,8 @@ _YIELDING = (
     "group",
     "fold_all",
     "unfold_all",
+    "told",
+    "unhelpful",
 )
 """The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"

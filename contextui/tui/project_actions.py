@@ -25,6 +25,11 @@ class ProjectActions:
 
         self.app.push_screen(BriefingScreen())
 
+    def do_told(self) -> None:
+        from contextui.tui.screens.told import ToldScreen
+
+        self.app.push_screen(ToldScreen())
+
     def do_timeline(self) -> None:
         from contextui.tui.screens.briefing import TimelineScreen
 

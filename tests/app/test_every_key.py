@@ -11,7 +11,7 @@ from contextui.tui.widgets.bars import Notice
 from contextui.tui.widgets.rows import RowList
 from tests.app.driving import NARROW, running
 
-UNBOUND = ["w", "f9"]
+UNBOUND = ["$", "f9"]
 KEYS = [*dict.fromkeys(key for action in ACTIONS.values() for key in action.keys), *UNBOUND]
 MOVES = {name for name, action in ACTIONS.items() if action.area == "move"} - {"open", "back"} | {
     "mark_up",
@@ -102,18 +102,18 @@ async def test_every_key_does_something_or_says_why_not(request, project, editor
             await explorer.explore([pane])
         await ui.press(UNBOUND[0])
     assert not explorer.silent
-    assert {"InboxScreen", "ActivityScreen", "BriefingScreen", "StatisticsScreen"} <= explorer.visited
+    assert {"InboxScreen", "ActivityScreen", "BriefingScreen", "ToldScreen", "StatisticsScreen"} <= explorer.visited
 
 
 async def test_a_reason_says_what_the_key_is_for_and_where_it_works(memory):
     async with running(memory) as ui:
         await ui.press("M")
         assert ui.message.endswith("“Move under another issue or plan” in Plans [1] and Board [5].")
-        await ui.press("w")
-        assert ui.message == "[w] is not bound to anything. [?] lists the keys."
+        await ui.press("$")
+        assert ui.message == "[$] is not bound to anything. [?] lists the keys."
         await ui.press("%", "s")
         assert ui.message == "[s] does nothing here. It is “Save a note” on the main screen, where [esc] leads."
-        await ui.press("escape", "s", "w", "ctrl+a", "left")
+        await ui.press("escape", "s", "$", "ctrl+a", "left")
         assert ui.message == ""
         await ui.press("ctrl+n")
         assert "“New plan” on the main screen" in ui.message

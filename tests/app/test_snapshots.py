@@ -15,6 +15,7 @@ VIEWS = {
     "activity": ["a"],
     "branches": ["B"],
     "briefing": ["b", "j", "j"],
+    "told": ["w"],
     "timeline": ["@"],
     "statistics": ["%"],
     "drift": ["V"],

@@ -4,6 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
+from contextui.actions import hooks
 from tests.cli.shell import PROGRAM
 from tests.support import git
 
@@ -20,7 +21,7 @@ FAILURES = [
 
 
 def run(stage):
-    for part in (_reading, _writing, _checkpoints, _sharing, _setting_up):
+    for part in (_reading, _writing, _conversations, _checkpoints, _sharing, _setting_up):
         part(stage)
 
 
@@ -117,6 +118,14 @@ def _writing(stage):
         resolve prices --keep other
         resolve cache --keep current
     """)
+
+
+def _conversations(stage):
+    stage("save 'Receipts are rendered by a worker, after checkout'")
+    with hooks.open_for_agent(str(stage.shop), "agent", None, "one", None) as space:
+        hooks.at_prompt(space, "one", "Why are receipts rendered by a worker after checkout?", 10_000)
+        hooks.start_subagent(space, "one", "helper")
+    stage("told")
 
 
 def _checkpoints(stage):

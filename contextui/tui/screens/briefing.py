@@ -29,6 +29,7 @@ _HINTS = [
     ("edit", "edit"),
     ("open", "go to it"),
     ("briefing_task", "task"),
+    ("told", "told so far"),
     ("larger_budget", "budget"),
     ("delete", "delete"),
     ("copy", "copy"),
@@ -59,7 +60,9 @@ class BriefingScreen(MasterDetail):
         rows.wraps_at_cursor = False  # A row can be a whole paragraph, which the details show.
         super().__init__(rows, f"What an agent {'was' if commit else 'is'} told")
         self.HINTS = _PAST_HINTS if commit else _HINTS
-        if not commit:
+        if commit:
+            self.withheld = ("told",)
+        else:
             self.act_on_records(self._uids_of)
         self._commit = commit
         self._past: Workspace | None = None
@@ -141,6 +144,11 @@ class BriefingScreen(MasterDetail):
             self.actions.do_copy_markdown()
         else:
             self.do_copy()
+
+    def do_told(self) -> None:
+        from contextui.tui.screens.told import ToldScreen
+
+        self.app.push_screen(ToldScreen())
 
     def do_briefing_task(self) -> None:
         def choose(typed: str) -> None:
