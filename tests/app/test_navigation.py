@@ -70,7 +70,7 @@ def test_keys_can_be_swapped_and_shared_between_panes():
 
 
 async def test_every_action_is_reachable_and_survives_an_empty_store(memory):
-    reached = {"all_projects", "submit", "form_editor", "quit", "demo"}
+    reached = {"all_projects", "unhelpful", "submit", "form_editor", "quit", "demo"}
     async with running(memory) as ui:
         for pane in "12345":
             for action in [None, *keymap.ACTIONS]:

@@ -128,7 +128,7 @@ def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
         issue create i; issue next; claims; release step; claim i; issue board; issue tree; issue close i;
         checkpoint create c; checkpoint split c --by-tag; delete k; undelete k; checkpoint restore t; resume;
         checkpoint diff c; checkpoint issues c; purge k --yes; config set ascii true; project edit --name n; similar;
-        chain two; dependents two; brief; status; stats; why ../../README; drift; confirm two; compact; handoff;
+        chain two; dependents two; brief; told; status; stats; why ../../README; drift; confirm two; compact; handoff;
         session start u; wrap-up; branch start b; save A --key both; save B --key both --scope project; branch merge b;
         conflicts; resolve both --keep both; remote add team git+{repo.parent}/team.git; push; pull; sync;
         keygen create k --project shop; init --yes --client codex; backup; completion bash; doctor; export
