@@ -29,7 +29,7 @@ SHARED = ROOT.parent / "shared"
 TIMEOUT = 180
 """Seconds to wait for something that must happen. It only ends a test that hangs, so it allows for a busy machine."""
 
-_FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_")
+_FOREIGN_PREFIXES = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
 # Without the last two sections, each commit starts a second git process and waits for the disk.
 _GIT_SETTINGS = """[user]
 name = developer

@@ -1,6 +1,5 @@
 """Hooks as clients run them: a process, with JSON on standard input."""
 
-import json
 import os
 import subprocess
 
@@ -9,8 +8,8 @@ import pytest
 from contextui.actions import sessions
 from contextui.hooks.clients import CLIENTS
 from contextui.hooks.events import EVENTS
-from contextui.store.database import Store
 from tests.cli.shell import PROGRAM, process
+from tests.hooks.calls import context, hook, sent
 from tests.support import TIMEOUT, Memory, git, make_repository, save_all, titles
 
 PLAN = {
@@ -19,28 +18,6 @@ PLAN = {
 }
 FAILURE = {"tool_input": {"command": "make"}, "error": "No rule to make target"}
 EVERY_FIELD = {"compact_summary": "Halfway", "prompt": "Add refunds", "tool_response": PLAN["tool_response"], **FAILURE}
-
-
-@pytest.fixture
-def store(home):
-    """A store on the real clock, which the hooks also use."""
-    opened = Store(home)
-    yield opened
-    opened.close()
-
-
-def sent(folder, **fields):
-    return json.dumps({"session_id": "one", "cwd": str(folder), **fields}).encode()
-
-
-def hook(event, folder, *options, **fields):
-    done = process("hook", event, *options, input=sent(folder, **fields))
-    assert (done.returncode, done.stderr) == (0, b"")
-    return json.loads(done.stdout) if done.stdout else None
-
-
-def context(reply):
-    return reply["hookSpecificOutput"]["additionalContext"]
 
 
 def complaint(*arguments, **options):

@@ -17,14 +17,6 @@ INSTALL = "init --git-hooks --yes --no-facts --client claude-code"
 
 
 @pytest.fixture
-def store(home):
-    """A store on the real clock, which git also uses."""
-    opened = Store(home)
-    yield opened
-    opened.close()
-
-
-@pytest.fixture
 def run(repo, monkeypatch):
     monkeypatch.chdir(repo)
     return Shell()
