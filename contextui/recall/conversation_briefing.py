@@ -13,6 +13,7 @@ from contextui.text import block_quote, counted
 
 _SUBAGENT_TOKENS = 450
 _SUMMARY_BYTES = 3_000
+_LOST_CLAIMS = "\nWhen this conversation ended, it lost {}. Claim again before you go on.\n"
 _SAME_EVENT = 10 * SECOND
 """Two hooks within this time are taken to be for one event, in a client that also runs another client's hooks."""
 
@@ -21,16 +22,16 @@ def at_start(conversation: Conversation, source: str, most_bytes: int, *, only_o
     """Return the briefing, in at most `most_bytes`. A resumed or forked conversation gets only the changes."""
     state = conversation.state
     if source == "compact":
-        return anew(conversation, most_bytes, _kept_summary(conversation), only_once=only_once)
-    is_resumed = source in ("resume", "fork") and state.briefed_at is not None
+        # Codex starts a compacted conversation with the whole summary.
+        summary = "" if state.actor == "codex" else _kept_summary(conversation)
+        return anew(conversation, most_bytes, summary, only_once=only_once)
+    # Gemini CLI drops what hooks have said from a conversation that it resumes.
+    is_resumed = source in ("resume", "fork") and state.briefed_at is not None and state.actor != "gemini"
     known = _unchanged_since_told(conversation) if is_resumed else ()
     conversation.restart()
+    ending = _LOST_CLAIMS.format(counted(state.released_claims, "claim")) if state.released_claims else ""
     if not is_resumed:
-        conversation.update(is_reminded=False)
-        return anew(conversation, most_bytes, only_once=only_once)
-    claims = counted(state.released_claims, "claim")
-    ending = f"\nWhen this conversation ended, it lost {claims}. Claim again before you go on.\n"
-    ending = ending if state.released_claims else ""
+        return anew(conversation, most_bytes, ending, only_once=only_once)
     briefing = _compose(conversation, _room(most_bytes, ending), since=state.briefed_at, without=known)
     return _tell(conversation, "changes", briefing, ending, only_once=only_once)
 

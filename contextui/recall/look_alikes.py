@@ -215,7 +215,7 @@ def _are_parallel(one: StoredRecord, other: StoredRecord) -> bool:
     """
     from difflib import SequenceMatcher
 
-    from contextui.recall.relevance import has_every_word
+    from contextui.recall.word_evidence import has_every_word
 
     first, second = (_WORD.findall(_ARTICLE.sub("", lead(note.body)[:_MAX_LEAD].lower())) for note in (one, other))
     matcher = SequenceMatcher(None, first, second, autojunk=False)

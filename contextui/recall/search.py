@@ -14,7 +14,7 @@ from contextui.model.filters import MAX_TERMS, Query
 from contextui.model.items import SPREAD, Item, Note
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.model.vocabulary import SEARCH_MODES, choose
-from contextui.recall import look_alikes, relevance, semantic_search, word_search
+from contextui.recall import look_alikes, relevance, semantic_search, word_evidence, word_search
 from contextui.recall.semantic_search import SemanticMatches
 from contextui.recall.word_search import WordMatches
 from contextui.store import records, search_queries
@@ -129,10 +129,10 @@ class _Judge:
     def _is_close_by_words(self, item: Item, cosine: float | None) -> bool:
         name = item.key or "" if isinstance(item, Note) else item.title
         text = "\n".join([name, *(text for _, text in documents.sections(item)), *item.tags])
-        if self._names and not any(relevance.has_every_word(text, one) for one in self._names):
+        if self._names and not any(word_evidence.has_every_word(text, one) for one in self._names):
             return False
         return self._query.score_text(text, cosine) >= _CLOSE or any(
-            relevance.has_every_word(text, query) for query in {self._typed, self._corrected}
+            word_evidence.has_every_word(text, query) for query in {self._typed, self._corrected}
         )
 
 

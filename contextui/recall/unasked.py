@@ -10,13 +10,16 @@ from contextui.core.conversations import Conversation
 from contextui.model.records import StoredNote
 from contextui.model.vocabulary import UNHELPFUL_TAG
 from contextui.recall import formatting
-from contextui.recall.relevance import Match, Query, has_subject
+from contextui.recall.relevance import Match, Query
+from contextui.recall.word_evidence import by_stem
 from contextui.store import conversation_queries
 from contextui.text import with_id
 
 MAX_BYTES = 1200
 _MAX_NOTES, _MAX_FOR_FAILURE = 3, 2
-_PROMPT_THRESHOLD = 0.30
+_PROMPT_THRESHOLD = 0.29
+_MAX_GAP = 0.08
+"""A note that scores this much less than the best is seldom wanted beside it."""
 _UNHELPFUL_MARGIN, _REPEAT_MARGIN = 0.1, 0.02
 """A note that is tagged as unhelpful must pass the threshold by the first, and its best score so far by the second."""
 _PART_LENGTHS = (320, 260, 200, 160, 130, 100)
@@ -27,11 +30,10 @@ _SHORTEST_PARTS = (70, 40, 20)
 
 def at_prompt(conversation: Conversation, prompt: str, room: int) -> str:
     """Return the notes that clearly bear on a prompt and are new to the conversation, in at most `room` bytes."""
-    if not has_subject(prompt):
+    if not by_stem(prompt):
         return ""
-    matches = Query(conversation.space, prompt, load_model=True).best(
-        "lasting notes", _PROMPT_THRESHOLD, 2 * _MAX_NOTES
-    )
+    query = Query(conversation.space, prompt, load_model=True, is_prompt=True)
+    matches = query.best("lasting notes", _PROMPT_THRESHOLD, 2 * _MAX_NOTES)
     chosen = _sound(conversation, "prompt", matches, _PROMPT_THRESHOLD)[:_MAX_NOTES]
     return _tell(conversation, "prompt", "may bear on this", chosen, prompt, room)
 
@@ -56,7 +58,8 @@ def _sound(
             return score >= max(threshold + _UNHELPFUL_MARGIN, best + _REPEAT_MARGIN)
         return note.kind == "error" or note.pinned or bool(note.what_failed) or not lasting.is_chatter(note.body)
 
-    return [match for match in matches if is_sound(StoredNote.of(match.record), match.score)]
+    sound = [match for match in matches if is_sound(StoredNote.of(match.record), match.score)]
+    return [match for match in sound if match.score >= sound[0].score - _MAX_GAP]
 
 
 def _tell(

@@ -72,6 +72,13 @@ def test_codexs_summary_is_read_from_its_transcript(person, codex, repo, tmp_pat
     path = write_transcript(tmp_path / "t", *entries, {"type": "event_msg", "payload": {"type": "compacted"}})
     said("post-compact", repo, transcript_path=path)
     assert automatic_checkpoints(person) == ["Half ?"]
+    assert "Half" not in said("session-start", repo, source="compact")
+
+
+def test_gemini_is_briefed_in_full_when_it_resumes(person, codex, repo):
+    person.save("Use Stripe", kind="decision")
+    for source in ("startup", "resume"):
+        assert "Use Stripe" in said("session-start", repo, "gemini", source=source)
 
 
 def test_geminis_compaction_is_found_in_its_transcript_and_its_announcements_are_ignored(person, codex, repo, tmp_path):

@@ -8,7 +8,6 @@ import pytest
 
 from contextui.core import commits
 from contextui.store import git_queries
-from contextui.store.database import Store
 from tests.cli.shell import Shell, process
 from tests.support import TIMEOUT, Memory, commit, git
 
