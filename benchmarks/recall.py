@@ -1,4 +1,4 @@
-"""Whether the right note comes up at the right moment, and none otherwise: on saving, on planning and for a task."""
+"""Whether the right note comes up at the right moment, and none otherwise."""
 
 import json
 import os
@@ -13,13 +13,14 @@ from unittest.mock import patch
 from benchmarks.bench import Bench, contextui
 from benchmarks.corpus import write_lines
 from benchmarks.results import Result
-from contextui.actions import briefing, history, issues, notes
+from contextui.actions import briefing, history, hooks, issues, notes
 from contextui.core.look_alikes import pairs
 from contextui.core.workspace import Workspace
 from contextui.recall import look_alikes
 from contextui.recall.vector_index import index_all
 
 _MOST_TOLD = 3
+_HOOK_BYTES = 10_000
 
 
 class Row(NamedTuple):
@@ -39,6 +40,13 @@ _ROWS = {
     "prompt": Row("task", "A task that a note concerns: found", 0.60, is_least=True),
     "unanswered": Row("task", "A task that no note concerns: wrong", 0.15, is_least=False),
 }
+_HOOK_ROWS = {
+    "prompt": Row("prompt", "A prompt that a note concerns: found", 0.55, is_least=True),
+    "unanswered": Row("prompt", "A prompt that no note concerns: wrong", 0.10, is_least=False),
+    "chat": Row("prompt", "A prompt with no subject: wrong", 0.05, is_least=False),
+    "failure": Row("failure", "A failure that a note explains: found", 0.80, is_least=True),
+    "new-failure": Row("failure", "A failure that no note explains: wrong", 0.10, is_least=False),
+}
 _LOOK_ALIKE_ROWS = {
     "reversal": Row("later", "Look-alikes: an unsettled reversal: found", 0.50, is_least=True),
     "duplicate": Row("later", "Look-alikes: an unsettled duplicate: found", 0.65, is_least=True),
@@ -54,9 +62,9 @@ def measure(bench: Bench) -> Iterator[Result]:
         with_model = _shares(spaces)
         with patch.dict(os.environ, CONTEXTUI_MODEL="none"):
             by_words = _shares(spaces)
-        for case, row in _ROWS.items():
-            detail = f"by words alone {by_words[case]:.3f}"
-            yield Result(row.label + suffix, with_model[case], row.target, "", detail, is_least=row.is_least)
+        for row in (*_ROWS.values(), *_HOOK_ROWS.values()):
+            detail = f"by words alone {by_words[row]:.3f}"
+            yield Result(row.label + suffix, with_model[row], row.target, "", detail, is_least=row.is_least)
     yield from _look_alike_results(bench, folders)
 
 
@@ -71,20 +79,25 @@ def filled_project(bench: Bench, folder: Path, *, with_tracker: bool = False) ->
     return space
 
 
-def _shares(spaces: dict[Path, Workspace]) -> dict[str, float]:
+def _shares(spaces: dict[Path, Workspace]) -> dict[Row, float]:
     outcomes = defaultdict(list)
     for folder, space in spaces.items():
         keys = {note.id: note.key for note in notes.listing(space)[:]}
         for case in map(json.loads, (folder / "cases.jsonl").read_text(encoding="utf-8").splitlines()):
-            if row := _ROWS.get(case["case"]):
+            for row in filter(None, (_ROWS.get(case["case"]), _HOOK_ROWS.get(case["case"]))):
                 ids = dict.fromkeys(re.findall(r"\[(\w+)\]", _reply(space.fresh(), row.moment, case["text"])))
                 told = [keys[one] for one in ids if one in keys]
                 named = {*told[:_MOST_TOLD]} & {*case["expected"]} if row.is_least else {*told} - {*case["tolerated"]}
-                outcomes[case["case"]].append(bool(named))
-    return {case: mean(found) for case, found in outcomes.items()}
+                outcomes[row].append(bool(named))
+    return {row: mean(found) for row, found in outcomes.items()}
 
 
 def _reply(space: Workspace, moment: str, text: str) -> str:
+    if moment == "prompt":
+        return hooks.at_prompt(space, space.store.new_uid(), text, _HOOK_BYTES)
+    if moment == "failure":
+        command, _, output = text.removeprefix("$ ").partition("\n")
+        return hooks.at_failure(space, space.store.new_uid(), "", command, output, _HOOK_BYTES)
     if moment == "task":
         return briefing.compose(space, text).text.partition("Relevant to the task")[2].partition("\n#")[0]
     if moment == "save":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from contextui.clock import SECOND
 from contextui.core import actors
@@ -11,6 +12,9 @@ from contextui.errors import StoreError
 from contextui.store import meta_keys
 from contextui.store.records import derived_uid
 from contextui.text import counted, shorten_to_bytes
+
+if TYPE_CHECKING:
+    from contextui.recall.conversation_briefing import Context as Context
 
 _TIMEOUT_SECONDS = 0.5
 """How long a hook waits for the store. Its client is waiting too."""
@@ -28,12 +32,12 @@ def open_for_agent(
         yield space
 
 
-def start_conversation(space: Workspace, name: str, most_bytes: int, source: str, *, may_fire_twice: bool) -> str:
+def start_conversation(space: Workspace, name: str, context: "Context", most_bytes: int, *, only_once: bool) -> str:
     """Return the briefing for a conversation that starts, is resumed or was compacted, in at most `most_bytes`."""
     from contextui.recall import conversation_briefing
 
     conversation = Conversation(space, name)
-    return conversation_briefing.at_start(conversation, source, most_bytes, only_once=may_fire_twice)
+    return conversation_briefing.at_start(conversation, context, most_bytes, only_once=only_once)
 
 
 def fork_conversation(space: Workspace, name: str, parent: str, idle_seconds: int) -> None:
@@ -44,12 +48,12 @@ def fork_conversation(space: Workspace, name: str, parent: str, idle_seconds: in
     Conversation(space, name).inherit(parent, space.now() - idle_seconds * SECOND)
 
 
-def start_subagent(space: Workspace, name: str, subagent: str) -> str:
+def start_subagent(space: Workspace, name: str, subagent: str, *, keeps_briefing: bool) -> str:
     """Return a short briefing for a subagent of a conversation."""
     from contextui.recall import conversation_briefing
 
     conversation = Conversation(space, name, subagent or space.store.new_uid())
-    return conversation_briefing.for_subagent(conversation)
+    return conversation_briefing.for_subagent(conversation, keeps_briefing=keeps_briefing)
 
 
 def at_prompt(space: Workspace, name: str, prompt: str, most_bytes: int, last_summary: str = "") -> str:
@@ -169,4 +173,4 @@ def _after_unannounced_compaction(conversation: Conversation, name: str, summary
     with suppress(StoreError):  # The briefing matters more than the checkpoint.
         after_compaction(conversation.space, name, summary)
     conversation.update(summary_digest=digest)
-    return conversation_briefing.anew(conversation, most_bytes)
+    return conversation_briefing.at_start(conversation, "summary", most_bytes)

@@ -8,9 +8,16 @@ from contextui.hooks import prompts, transcripts
 from contextui.hooks.clients import Payload
 
 if TYPE_CHECKING:
+    from contextui.actions.hooks import Context
     from contextui.actions.workspace import Workspace
 
 
+_CONTEXTS: "dict[str, Context]" = {"resume": "everything", "fork": "everything", "compact": "compacted"}
+"""What a conversation still has, by the `source` of its start."""
+_CONTEXTS_BY_CLIENT: "dict[tuple[str, str], Context]" = {
+    ("gemini", "resume"): "nothing",  # It drops what hooks have said.
+    ("opencode", "startup"): "history",  # Our plugin adds the briefing to each request, and never stores it.
+}
 _SAME_AGENT_GOES_ON = ("clear", "resume")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
 _PATCHED = r"(?m)^\*\*\* (?:Update|Delete) File: (.+?)\r?$"
@@ -51,17 +58,22 @@ def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str
     from contextui.actions import hooks
 
     name, source = payload.conversation, payload.text("source")
+    transcript = payload.text("transcript_path") if payload.client == "codex" else ""
     if source == "fork":
-        parent = transcripts.codex_parent(payload.text("transcript_path")) if payload.client == "codex" else ""
         idle = payload.fields.get("seconds_since_last_response")
-        hooks.fork_conversation(space, name, parent, idle if isinstance(idle, int) else 0)
-    return hooks.start_conversation(space, name, most_bytes, source, may_fire_twice=payload.may_come_twice)
+        hooks.fork_conversation(space, name, transcripts.codex_parent(transcript), idle if isinstance(idle, int) else 0)
+    context = _CONTEXTS_BY_CLIENT.get((payload.client, source)) or _CONTEXTS.get(source, "nothing")
+    if context == "compacted" and transcripts.codex_summary(transcript):
+        context = "summary"
+    return hooks.start_conversation(space, name, context, most_bytes, only_once=payload.may_come_twice)
 
 
 def _subagent_start(space: "Workspace", payload: Payload, _: int) -> str:
     from contextui.actions import hooks
 
-    return hooks.start_subagent(space, payload.conversation, payload.subagent)
+    return hooks.start_subagent(
+        space, payload.conversation, payload.subagent, keeps_briefing=payload.client != "opencode"
+    )
 
 
 def _is_typed(payload: Payload) -> bool:

@@ -15,7 +15,7 @@ from contextui.core.workspace import Workspace
 from contextui.model.records import SEARCHED_TEXTS, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS
 from contextui.recall import models
-from contextui.recall.word_evidence import Words
+from contextui.recall.word_evidence import Words, subject_words
 from contextui.store import records
 from contextui.store.relevance_queries import Pool, PoolName
 
@@ -30,6 +30,10 @@ _PARAPHRASE_DISCOUNT = 0.35
 _MAX_TEXT_LENGTH = 1000
 _MAX_RECORD_LENGTH = 400
 """A record that serves as the query is cut to this length. Its start says what it is about, and embeds quickly."""
+
+_TERSE_WORDS, _DOUBT_PER_WORD, _DOUBT_OF_ERROR = 25, 0.004, 0.025
+_MIN_STEP_WORDS = 2
+"""A prompt with fewer words that say anything cannot propose an attempt."""
 
 _CANDIDATES = 12
 """This many of the best matches by words are scored, and as many of the nearest by meaning."""
@@ -50,8 +54,8 @@ class Query:
     By default the search model is used if `models.ready` offers it. With `load_model` True it is also read from disk,
     and with False it is not used. It is never used under the write lock.
 
-    Most prompts have no note at all, and share two words with some terse one by chance. So for a text that `is_prompt`,
-    a note gains nothing by being short.
+    Most prompts have no note at all, and share a word or two with some note by chance. So for a text that `is_prompt`,
+    a match gains nothing from the shortness of either.
     """
 
     def __init__(
@@ -88,9 +92,11 @@ class Query:
         """Return those of the records that score at least `threshold`, best first and then newest first."""
         by_words = {one.uid: self._evidence(one) for one in candidates}
         cosines = self._vector.stored_cosines(by_words) if self._vector else {}
+        doubts = {one.uid: _doubt_at_prompt(one) for one in candidates} if self._is_prompt and self._vector else {}
 
         def ranked() -> list[Match]:
-            matches = [Match(one, _mixed(by_words[one.uid], cosines.get(one.uid))) for one in candidates]
+            scores = {uid: _mixed(by_words[uid], cosines.get(uid)) - doubts.get(uid, 0) for uid in by_words}
+            matches = [Match(one, scores[one.uid]) for one in candidates]
             return sorted(matches, key=lambda match: (-match.score, -match.record.touched_at))
 
         if self._vector:
@@ -111,8 +117,10 @@ class Query:
     def _evidence(self, record: StoredRecord) -> float:
         """Return the evidence of a record's words. A failed attempt also counts alone, since a long note dilutes it."""
         text = " ".join([_text(record), *record.members("cites"), *record.comments.values()])
-        whole = self._words.score(text, favours_short=not self._is_prompt)
+        whole = self._words.score(text, is_strict=self._is_prompt)
         attempts = markdown.failed_attempts(record.fields) if isinstance(record, StoredNote) else []
+        if self._is_prompt and len(self._words.weights) < _MIN_STEP_WORDS:
+            return whole
         return max([whole, *(self._words.score(attempt, is_sentence=True) for attempt in attempts)])
 
     @cached_property
@@ -123,6 +131,12 @@ class Query:
 def visible_pool(space: Workspace, name: PoolName) -> Pool:
     """Return a pool without the notes of the sessions and context branches that the caller does not see."""
     return Pool(space, name, scopes.lookup_order(space), scopes.hidden_rows(space))
+
+
+def _doubt_at_prompt(record: StoredRecord) -> float:
+    """Return what to take off a score, since the model finds terse notes and errors close to many prompts."""
+    missing_words = max(_TERSE_WORDS - len(subject_words(_text(record))), 0)
+    return missing_words * _DOUBT_PER_WORD + (_DOUBT_OF_ERROR if record.fields.get("kind") == "error" else 0)
 
 
 def _mixed(by_words: float, cosine: float | None) -> float:

@@ -13,6 +13,7 @@ from contextui.model.vocabulary import UNHELPFUL_TAG
 from contextui.recall import why
 from contextui.recall.formatting import one_line
 from contextui.recall.why import Entry
+from contextui.store import conversation_queries
 
 MAX_BYTES = 1_500
 _MAX_RECORDS = 4
@@ -26,7 +27,9 @@ def reminder(conversation: Conversation, paths: Sequence[str], replaced: str = "
 
     `replaced` is the text that the edit will change. If it occurs once in a file, citations of other lines are ignored.
     """
-    space, shown = conversation.space, conversation.told
+    space = conversation.space
+    # That a note is about these very lines is news even to an agent that has had the note.
+    shown = conversation_queries.told(space.store, conversation.state, "edit")
     found: dict[str, tuple[str, Entry]] = {}
     for path in paths[:_MAX_FILES]:
         with suppress(BadInput):

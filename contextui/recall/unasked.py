@@ -17,7 +17,7 @@ from contextui.text import with_id
 
 MAX_BYTES = 1200
 _MAX_NOTES, _MAX_FOR_FAILURE = 3, 2
-_PROMPT_THRESHOLD = 0.29
+_PROMPT_THRESHOLD = 0.28
 _MAX_GAP = 0.08
 """A note that scores this much less than the best is seldom wanted beside it."""
 _UNHELPFUL_MARGIN, _REPEAT_MARGIN = 0.1, 0.02

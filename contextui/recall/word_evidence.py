@@ -64,16 +64,21 @@ class Words:
                 rare.append(word)
         return pool.matching(rare, by_rarity, limit) if by_rarity else []
 
-    def score(self, text: str, *, is_sentence: bool = False, favours_short: bool = True) -> float:
-        """Return the evidence of a text's words, from 0 to 1. If it `favours_short`, they count more in a short one."""
+    def score(self, text: str, *, is_sentence: bool = False, is_strict: bool = False) -> float:
+        """Return the evidence of a text's words, from 0 to 1.
+
+        They count for more in a short text, and as the text has more nearly all of the query, unless it `is_strict`.
+        """
         words = tokens(text)
-        half_count = _SATURATION * min(max(len(words), 0 if favours_short else _USUAL_LENGTH), _WINDOW) / _USUAL_LENGTH
+        half_count = _SATURATION * min(max(len(words), _USUAL_LENGTH if is_strict else 0), _WINDOW) / _USUAL_LENGTH
         usual_damping = min(max(len(words), _MIN_DAMPING), _DAMPING) if is_sentence else _DAMPING
         evidence = 0.0
         for start in range(0, max(len(words) - _WINDOW // 2, 1), _WINDOW // 2):
             counts = Counter(filter(None, map(self._stems.get, words[start : start + _WINDOW])))
             total = sum(self.weights[stem] * count / (count + half_count) for stem, count in counts.items())
-            coverage = sum(map(self.weights.__getitem__, counts)) / (sum(self.weights.values()) or 1)
+            coverage = (
+                0 if is_strict else sum(map(self.weights.__getitem__, counts)) / (sum(self.weights.values()) or 1)
+            )
             damping = usual_damping - (usual_damping - _MIN_DAMPING) * coverage**3
             evidence = max(evidence, total * (1 + _SATURATION) / math.sqrt(len(self.weights) + damping))
         return evidence / (evidence + 1)
@@ -101,7 +106,11 @@ def _frequencies(space: Workspace, words: Iterable[str], *, is_stored: bool) -> 
 
 def by_stem(text: str) -> dict[str, str]:
     """Return the words of a query that say something about its subject, by their stems."""
-    return {stem_of(word): word for word in tokens(text) if word not in _IGNORED_WORDS}
+    return {stem_of(word): word for word in subject_words(text)}
+
+
+def subject_words(text: str) -> list[str]:
+    return [word for word in tokens(text) if word not in _IGNORED_WORDS]
 
 
 def stem_of(word: str) -> str:

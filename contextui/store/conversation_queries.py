@@ -53,7 +53,7 @@ _PRUNE = f"""
 # News gives a comment on a record, and not the record.
 _TOLD = f"""
     SELECT key, max(at) FROM telling, json_each(records)
-    WHERE conversation = {_NUMBER} AND is_in_context AND occasion != 'news' GROUP BY key"""
+    WHERE conversation = {_NUMBER} AND is_in_context AND occasion != 'news' AND occasion LIKE ? GROUP BY key"""
 _WRITTEN = """
     SELECT DISTINCT record.handle FROM operation INDEXED BY operation_instance
     CROSS JOIN change ON change.operation = operation.uid CROSS JOIN record ON record.uid = change.record
@@ -113,9 +113,9 @@ def copy_tellings(store: Store, origin: ConversationRow, fork: ConversationRow) 
     )
 
 
-def told(store: Store, row: ConversationRow) -> dict[str, int]:
+def told(store: Store, row: ConversationRow, occasion: str = "%") -> dict[str, int]:
     """Return when a conversation was last told of each record that is still in its context, by id."""
-    return dict(store.run(_TOLD, row[:3]))
+    return dict(store.run(_TOLD, [*row[:3], occasion]))
 
 
 def clear_context(store: Store, row: ConversationRow) -> None:

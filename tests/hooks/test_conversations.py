@@ -72,7 +72,7 @@ def test_codexs_summary_is_read_from_its_transcript(person, codex, repo, tmp_pat
     path = write_transcript(tmp_path / "t", *entries, {"type": "event_msg", "payload": {"type": "compacted"}})
     said("post-compact", repo, transcript_path=path)
     assert automatic_checkpoints(person) == ["Half ?"]
-    assert "Half" not in said("session-start", repo, source="compact")
+    assert "Half" not in said("session-start", repo, source="compact", transcript_path=path)
 
 
 def test_gemini_is_briefed_in_full_when_it_resumes(person, codex, repo):
