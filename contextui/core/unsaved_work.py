@@ -5,17 +5,18 @@ The work is read from git, so that no hook has to run at each edit or command.
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from contextui.clock import SECOND
 from contextui.core.conversations import Conversation
-from contextui.git import worktree
+from contextui.git import commits, worktree
 from contextui.store import conversation_queries
+from contextui.store.conversation_queries import ConversationRow
 
 _MANY_EDITS = 6
 """A file counts as one edit for each turn in which it changed."""
-_MAX_FILES = 200
+_MAX_FILES, _MAX_HEAD_MOVES = 200, 100
 _GIT_TIMEOUT_SECONDS = 1
 _REMINDER = (
     "contextui: {} since this conversation began, and nothing is saved. "
@@ -33,7 +34,7 @@ def reminder(conversation: Conversation) -> str:
     if conversation_queries.has_saved(space.store, state.project, instance, state.started_at):
         conversation.update(is_reminded=True)
         return ""
-    if space.location.commit != state.commit and worktree.has_committed(root, state.commit, state.started_at // SECOND):
+    if space.location.commit != state.commit and _has_committed(root, state):
         work = "work was committed"
     else:
         files = _files_in(root, worktree.uncommitted_files(root, _GIT_TIMEOUT_SECONDS))
@@ -45,6 +46,13 @@ def reminder(conversation: Conversation) -> str:
     conversation.update(is_reminded=True)
     text = _REMINDER.format(work)
     return text if conversation.record("reminder", text, only_once=True) else ""
+
+
+def _has_committed(root: Path, state: ConversationRow) -> bool:
+    """Return whether a commit was made here since a conversation began. One that was pulled does not count."""
+    moves = commits.head_moves(root, _MAX_HEAD_MOVES)
+    since = takewhile(lambda move: move.commit != state.commit and move.second >= state.started_at // SECOND, moves)
+    return any(move.made_it for move in since)
 
 
 def _files_in(root: Path, paths: Iterable[str]) -> Iterator[Path]:

@@ -1,6 +1,5 @@
 """The state of a working tree, the repository's other worktrees, and its hooks folder."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from threading import Thread
@@ -11,7 +10,6 @@ from contextui.git.runner import decoded, lines
 
 _RECENT_COMMITS = 10
 MAX_FILES = 1000
-_MAX_REFLOG_ENTRIES = 100
 _UNPUSHED = ("HEAD", "--not", "--remotes")
 
 
@@ -62,20 +60,6 @@ def start_listing_uncommitted(root: Path | None, timeout: float) -> Callable[[],
         return files
 
     return result
-
-
-def has_committed(root: Path, start: str | None, since: int) -> bool:
-    """Return whether a commit was made in a worktree after it was at `start`, and not before a time in seconds.
-
-    Commits that a pull, a checkout or another worktree brought do not count.
-    """
-    for entry in lines(root, "reflog", f"--max-count={_MAX_REFLOG_ENTRIES}", "--date=unix", "--format=%H %gd %gs"):
-        parts = re.match(r"(\w+) \S*\{(\d+)\} (commit)?", entry)
-        if not parts or parts[1] == start or int(parts[2]) < since:
-            break
-        if parts[3]:
-            return True
-    return False
 
 
 def statuses(root: Path, timeout: float | None = None) -> dict[str, str]:
