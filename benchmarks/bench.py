@@ -118,7 +118,7 @@ class Bench:
         (user / ".gitconfig").write_text("[user]\nname = developer\nemail = developer@example.com\n")
         model = models.Model(DEFAULT_MODEL, _MODELS / DEFAULT_MODEL.replace("/", "--"), is_local=False)
         download(model)
-        unwanted = ("CONTEXTUI_", "GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")
+        unwanted = ("CONTEXTUI_", "GIT_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "PYTHONDONTWRITEBYTECODE")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         environment |= {
             "HOME": str(user),

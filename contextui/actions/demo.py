@@ -284,7 +284,7 @@ def _today(story: _Story) -> None:
     sessions.start(you, "payments-webhooks")
     history.mark_seen(you, history.log(you, 1)[0])
     story.prompts("70m", "claude-code", "Do the staging keys need rotating before the launch?")
-    hooks.start_subagent(story.at("65m", "claude-code"), _CONVERSATIONS["claude-code"], "a41b07e")
+    hooks.start_subagent(story.at("65m", "claude-code"), _CONVERSATIONS["claude-code"], "a41b07e", keeps_briefing=True)
     story.prompts("55m", "claude-code", "Link to the rendered invoice PDF from the page after checkout")
     agent = story.reads("50m", "claude-code", "raw-body", "fulfil-time")
     edits.edit(agent, "raw-body", append="\nThe same goes for the refund endpoint.")
