@@ -134,7 +134,7 @@ class _Story:
 
     def briefs(self, ago: str, actor: str) -> None:
         """Start an agent's conversation. A briefing has all of so few notes, so only later ones come up unasked."""
-        hooks.start_conversation(self.at(ago, actor), _CONVERSATIONS[actor], _HOOK_BYTES, "", may_fire_twice=False)
+        hooks.start_conversation(self.at(ago, actor), _CONVERSATIONS[actor], "nothing", _HOOK_BYTES, only_once=False)
 
     def prompts(self, ago: str, actor: str, prompt: str) -> None:
         """Run the hook of a prompt. It finds notes by their words, since the sample's store has no search model."""
