@@ -7,11 +7,12 @@ EXTRAS := sentence-transformers,postgres
 PIN := add
 NEWEST := 3.15
 NEW := .venv-newest/bin
+CLIENTS := tests/clients/node_modules/.installed
 CORE_TESTS := tests/release tests/store tests/cli/test_script.py tests/mcp/test_scenario.py \
 	tests/app/test_navigation.py tests/test_api.py
 
 .PHONY: run demo check check-types check-windows-types check-imports test test-all test-extras test-package \
-	test-newest format docs pins pin-store screenshots benchmarks stress
+	test-newest test-clients client-tokens format docs pins pin-store screenshots benchmarks stress
 
 run: .venv/.app
 	@$(BIN)/contextui
@@ -37,7 +38,7 @@ check-imports: .venv/.dev
 test: check
 	$(BIN)/pytest -n auto --dist worksteal $(PYTEST_FLAGS)
 
-test-all: test test-extras test-package test-newest
+test-all: test test-extras test-package test-newest test-clients
 
 test-extras: .venv-all/.dev
 	tests/extras/install-postgres.sh .venv-all/postgres
@@ -49,6 +50,12 @@ test-package: .venv/.dev
 
 test-newest: .venv-newest/.dev
 	$(NEW)/pytest -o cache_dir=.pytest_cache/newest tests/package $(CORE_TESTS) $(PYTEST_FLAGS)
+
+test-clients: .venv/.dev $(CLIENTS)
+	$(BIN)/pytest tests/clients $(PYTEST_FLAGS)
+
+client-tokens: .venv/.app $(CLIENTS)
+	$(BIN)/python -m tests.clients.tokens
 
 docs: .venv/.app
 	$(BIN)/python scripts/generate_references.py
@@ -82,6 +89,11 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml hatch_build.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.app
+
+# A lock file would record the address of whichever registry was used.
+$(CLIENTS): tests/clients/package.json
+	cd tests/clients && npm install --no-package-lock --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(ALL)/python:
 	$(PYTHON) -m venv .venv-all

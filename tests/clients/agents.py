@@ -131,7 +131,9 @@ class Codex(Agent):
         return self.evaluate(expression, needs=self.tool_prefix)
 
     def shell(self, command):
-        return self.evaluate(f"(await tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})})).output")
+        return self.evaluate(
+            f"(await tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})})).output"
+        )
 
     def evaluate(self, expression: str, needs: str = "") -> Reply:
         """Codex's models call tools from JavaScript. Without the first line, a slow call would be left running."""
@@ -183,8 +185,6 @@ class OpenCode(Agent):
     def configure(self, url):
         features = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
         self._export(**{f"OPENCODE_DISABLE_{feature}": "1" for feature in features})
-        # With any plugin, OpenCode first installs a package from npm. Without a network, that retries for over a minute.
-        self._export(npm_config_offline="true")
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{url}/v1", "apiKey": "made-up"},
@@ -206,7 +206,11 @@ class OpenCode(Agent):
         return Reply(tool="bash", arguments={"command": command, "description": "Run a command"})
 
     def delegate(self, task):
-        return {"delegate": Reply(tool="task", arguments={"description": "Help", "prompt": task, "subagent_type": "general"})}
+        return {
+            "delegate": Reply(
+                tool="task", arguments={"description": "Help", "prompt": task, "subagent_type": "general"}
+            )
+        }
 
 
 AGENTS = (ClaudeCode, Codex, Gemini, OpenCode)

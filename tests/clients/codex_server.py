@@ -14,9 +14,10 @@ from tests.clients.workstation import Workstation
 class CodexServer:
     def __init__(self, station: Workstation) -> None:
         self._project = str(station.project)
-        self._process = station.machine.start(
-            ["codex", "app-server"], station.project, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        with (station.folder / "app-server.log").open("a") as log:
+            self._process = station.machine.start(
+                ["codex", "app-server"], station.project, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
+            )
         self._ids = itertools.count(1)
         self._received: list[Json] = []
         threading.Thread(target=self._read, daemon=True).start()

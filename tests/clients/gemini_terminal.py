@@ -16,7 +16,8 @@ class GeminiTerminal:
 
     def send(self, prompt: str, answer: str = DONE) -> None:
         """Type a prompt, and wait until the answer has appeared below it."""
-        self._tmux("send-keys", "-l", prompt)
+        # Keys that arrive together can be taken for shortcuts, but a paste cannot.
+        self._tmux("set-buffer", prompt, ";", "paste-buffer", "-p")
         wait_for(lambda: prompt in self._screen(), f"Gemini to show “{prompt}”")
         wait_for(self._submit, f"Gemini to take “{prompt}”")
         self._wait_for(answer, below=prompt)

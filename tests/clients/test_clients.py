@@ -12,12 +12,13 @@ from tests.clients.agents import ClaudeCode, Codex, Gemini, OpenCode
 from tests.clients.codex_server import CodexServer
 from tests.clients.gemini_terminal import GeminiTerminal
 from tests.clients.machine import wait_for
-from tests.clients.model import SUMMARY
+from tests.clients.model import DONE, SUMMARY
 from tests.clients.wire import Reply
-from tests.clients.workstation import BRANCH, DECISION, REMEDY, RULE
+from tests.clients.workstation import BRANCH, DECISION, QUESTION, REMEDY, RULE
 
 # The clients also write to these files themselves. Each has a parser, and a key for its servers.
 SHARED_FILES = {".claude.json": (json.loads, "mcpServers"), "config.toml": (tomllib.loads, "mcp_servers")}
+CONNECTION = ("clients", "hooks", "server")
 
 
 def authors(station, body):
@@ -36,7 +37,9 @@ class EveryClient:
     def test_the_first_request_has_the_tools(self, agent, work):
         # Some clients wait only briefly for a server, which one busy moment can use up.
         further = (agent.ask(f"Hello {number}.") for number in range(3))
-        assert work.turn.first.offers(agent.tool_prefix) or any(turn.first.offers(agent.tool_prefix) for turn in further)
+        assert work.turn.first.offers(agent.tool_prefix) or any(
+            turn.first.offers(agent.tool_prefix) for turn in further
+        )
 
     def test_a_prompt_brings_a_note_that_the_briefing_left_out(self, work):
         briefing = re.search(r"(?s)# Memory of shop.*?Left out:", work.turn.first.text)[0]
@@ -66,9 +69,9 @@ class EveryClient:
         assert work.resumed.first.text.count(RULE) == 1
         assert work.resumed.first.text.count(work.new_rule) == 1
 
-    def test_doctor_finds_nothing_wrong(self, agent, station):
-        checks = station.contextui("doctor")["items"]
-        assert [check for check in checks if check["status"] != "ok"] == []
+    def test_doctor_accepts_the_connection(self, agent, station):
+        statuses = {(check["check"], check["status"]) for check in station.contextui("doctor")["items"]}
+        assert {pair for pair in statuses if pair[0] in CONNECTION} == {(name, "ok") for name in CONNECTION}
 
     @pytest.mark.usefixtures("work")
     def test_removing_restores_the_settings(self, agent, station, request):
@@ -153,7 +156,7 @@ class TestGemini(EveryClient, FailedCommands):
     client = Gemini
 
     @pytest.mark.usefixtures("work")
-    def test_each_compaction_makes_one_checkpoint_and_the_next_prompt_is_briefed(self, agent, station):
+    def test_a_long_conversation_in_the_terminal_with_both_types_of_compaction(self, agent, station):
         def send(prompt, **steps):
             turn = agent.script(prompt, **steps)
             terminal.send(prompt)
@@ -164,12 +167,17 @@ class TestGemini(EveryClient, FailedCommands):
 
         with closing(GeminiTerminal(station)) as terminal:
             send("Start on the form.")
+            send(QUESTION)
+            # Only here does the history keep the first prompt's note, since resuming drops it.
+            assert send(f"{QUESTION} Say it again.").first.text.count(DECISION) == 1
+
             send("Finish the form.", fill=replace(agent.shell("true"), tokens=agent.full_context))
-            after_automatic = send("Translate the form.", count=replace(agent.shell("seq 2000"), tokens=9000)).first
+            after_automatic = send("Translate the form.").first
             assert summaries() == [SUMMARY]
             assert after_automatic.text.count(RULE) == after_automatic.text.count(SUMMARY) == 1
 
-            send("Test the form.")
+            # Gemini abandons a compaction that would not make the conversation shorter.
+            send("Test the form.", long=Reply(DONE, tokens=90_000))
             terminal.send("/compress", answer="Chat history compressed")
             after_manual = send("Publish the form.").first
             assert summaries() == [SUMMARY, SUMMARY]

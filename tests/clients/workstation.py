@@ -35,7 +35,11 @@ _NOTES = [
         for topic in _TOPICS
         for note in (
             {"body": f"Ask the owner of {topic} before changing how {topic} are stored or shown", "pinned": True},
-            {"body": f"Keep {topic} in their own table", "kind": "decision", "rationale": f"Joins on {topic} were slow"},
+            {
+                "body": f"Keep {topic} in their own table",
+                "kind": "decision",
+                "rationale": f"Joins on {topic} were slow",
+            },
             {"body": f"Exporting {topic} runs out of memory, because the query loads all {topic}", "kind": "error"},
         )
     ),
