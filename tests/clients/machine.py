@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # In seconds. It is reached only when something is broken, so it can be generous.
-DEADLINE = 60
+DEADLINE = 180
 SYSTEM_PATH = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 
 

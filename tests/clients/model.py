@@ -15,7 +15,6 @@ from pathlib import Path
 from tests.clients.wire import FORMATS, Format, Json, Reply, text_of
 
 SUMMARY = "The refund form is finished, and its translations are next."
-"""What the model answers when a client compacts a conversation."""
 DONE = "That is done."
 _MAX_DELAYS = 60
 
@@ -67,6 +66,8 @@ class Model:
 
     def __init__(self, listener: socket.socket, log: Path) -> None:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.summary = SUMMARY
+        """What it answers when a client compacts a conversation."""
         self.requests: list[Request] = []
         """Every request so far, except those for titles and summaries."""
         self._turns: list[Turn] = []
@@ -93,7 +94,7 @@ class Model:
     def _choose(self, request: Request) -> tuple[str | None, Reply]:
         format, prompts = request.format, request.format.prompts(request.body)
         if prompts and format.summary_request in prompts[-1]:
-            return None, Reply(format.summary_form.format(SUMMARY))
+            return None, Reply(format.summary_form.format(self.summary))
         if not format.tools(request.body):
             return None, Reply("A title")
         self.requests.append(request)
@@ -101,7 +102,7 @@ class Model:
         if not turn:
             return None, Reply(DONE)
         turn.requests.append(request)
-        if SUMMARY in request.text and SUMMARY not in turn.first.text:
+        if self.summary in request.text and self.summary not in turn.first.text:
             return None, Reply(DONE)  # The compaction may have dropped the results, and no step should run twice.
         for name, reply in turn.steps.items():
             if name not in request.results:

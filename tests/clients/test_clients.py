@@ -98,7 +98,7 @@ class FailedCommands:
 
 class Compactions:
     def test_a_compaction_makes_one_checkpoint_with_the_summary(self, compaction):
-        assert [checkpoint["summary"] for checkpoint in compaction.checkpoints] == [SUMMARY]
+        assert compaction.checkpoints == [SUMMARY]
 
     def test_a_compaction_is_followed_by_a_briefing(self, compaction):
         assert compaction.request.text.count(RULE) == 1
@@ -162,9 +162,6 @@ class TestGemini(EveryClient, FailedCommands):
             terminal.send(prompt)
             return turn
 
-        def summaries():
-            return [checkpoint["summary"] for checkpoint in station.checkpoints()]
-
         with closing(GeminiTerminal(station)) as terminal:
             send("Start on the form.")
             send(QUESTION)
@@ -173,15 +170,16 @@ class TestGemini(EveryClient, FailedCommands):
 
             send("Finish the form.", fill=replace(agent.shell("true"), tokens=agent.full_context))
             after_automatic = send("Translate the form.").first
-            assert summaries() == [SUMMARY]
+            assert station.checkpoints() == [SUMMARY]
             assert after_automatic.text.count(RULE) == after_automatic.text.count(SUMMARY) == 1
 
             # Gemini abandons a compaction that would not make the conversation shorter.
             send("Test the form.", long=Reply(DONE, tokens=90_000))
+            second_summary = station.model.summary = "The form is translated and tested."
             terminal.send("/compress", answer="Chat history compressed")
             after_manual = send("Publish the form.").first
-            assert summaries() == [SUMMARY, SUMMARY]
-            assert after_manual.text.count(RULE) == after_manual.text.count(SUMMARY) == 1
+            assert station.checkpoints() == [second_summary, SUMMARY]
+            assert after_manual.text.count(RULE) == after_manual.text.count(second_summary) == 1
 
 
 class TestOpenCode(EveryClient, FailedCommands, Compactions, Subagents):

@@ -94,8 +94,9 @@ class Workstation:
     def claims(self) -> list[str]:
         return [claim["title"] for claim in self.contextui("claims")["items"]]
 
-    def checkpoints(self) -> list[dict[str, Any]]:
-        return self.contextui("checkpoint", "list")["items"]
+    def checkpoints(self) -> list[str]:
+        """Return the summary of each checkpoint, newest first."""
+        return [checkpoint["summary"] for checkpoint in self.contextui("checkpoint", "list", "--all")["items"]]
 
 
 @contextmanager
