@@ -21,7 +21,6 @@ ActionName = Literal[
     "config.unset",
     "confirm",
     "conflicts",
-    "conversation.list",
     "doctor",
     "edit",
     "export",
