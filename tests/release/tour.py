@@ -124,7 +124,7 @@ def _conversations(stage):
     stage("save 'Receipts are rendered by a worker, after checkout'")
     with hooks.open_for_agent(str(stage.shop), "agent", None, "one", None) as space:
         hooks.at_prompt(space, "one", "Why are receipts rendered by a worker after checkout?", 10_000)
-        hooks.start_subagent(space, "one", "helper")
+        hooks.start_subagent(space, "one", "helper", keeps_briefing=True)
     stage("told")
 
 
