@@ -85,7 +85,7 @@ async def test_it_follows_the_hooks_and_a_prompt_is_never_markup(memory, agent):
         await ui.settle()
         assert NOTE in at_cursor(ui)
         assert "[/nope]" in ui.screen_text and "{back}" in ui.screen_text and "\x1b" not in ui.screen_text
-        hooks.start_conversation(agent.space, "two", 10_000, "startup", may_fire_twice=False)
+        hooks.start_conversation(agent.space, "two", "nothing", 10_000, only_once=False)
         await ui.settle()
         assert "2 conversations" in ui.screen_text and NOTE in at_cursor(ui)
 
@@ -104,7 +104,7 @@ async def test_a_purged_note_leaves_only_its_id(memory, agent):
 
 async def test_all_that_an_agent_asked_for_is_one_row(demo):
     agent = Memory(demo.store, demo.directory, actor=demo.actor._replace(name="gemini", instance="gemini/1"))
-    hooks.start_conversation(agent.space, "new", 10_000, "startup", may_fire_twice=False)
+    hooks.start_conversation(agent.space, "new", "nothing", 10_000, only_once=False)
     for key in ("money", "test", "money"):
         agent.show(key)
     async with running(demo) as ui:

@@ -10,8 +10,8 @@ PROMPT = "Why are invoice PDFs rendered by a worker after checkout?"
 ROOM = 10_000
 
 
-def start(agent, name, source="startup"):
-    hooks.start_conversation(agent.space, name, ROOM, source, may_fire_twice=False)
+def start(agent, name, context="nothing"):
+    hooks.start_conversation(agent.space, name, context, ROOM, only_once=False)
 
 
 def test_it_lists_each_telling_with_subagents_under_their_conversation(cli, memory, agent):
@@ -64,7 +64,7 @@ def test_a_subagent_of_an_unknown_conversation_is_still_listed(memory, agent):
 def test_what_came_before_a_compaction_is_no_longer_in_context(memory, agent):
     memory.save(NOTE)
     start(agent, "one")
-    start(agent, "one", "compact")
+    start(agent, "one", "compacted")
     assert [telling.in_context for telling in memory.told()[0].tellings] == [True, False]
 
 

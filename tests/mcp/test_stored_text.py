@@ -68,7 +68,7 @@ async def test_no_reply_can_be_forged(planted, hostile, monkeypatch):
 def test_a_compaction_summary_is_quoted_and_fits(memory, hostile, repeats):
     memory.save("A note")
     hooks.after_compaction(memory.space, "conversation", hostile * repeats)
-    opening = hooks.start_conversation(memory.space, "conversation", 4_000, compacted=True)
+    opening = hooks.start_conversation(memory.space, "conversation", "compacted", 4_000, only_once=False)
     assert forged_lines(opening) == []
     assert len(opening.encode()) <= 4_000
 
