@@ -19,7 +19,7 @@ def test_it_lists_each_telling_with_subagents_under_their_conversation(cli, memo
     start(agent, "one")
     note = memory.save(NOTE)
     hooks.at_prompt(agent.space, "one", PROMPT, ROOM)
-    hooks.start_subagent(agent.space, "one", "helper")
+    hooks.start_subagent(agent.space, "one", "helper", keeps_briefing=False)
 
     (conversation,) = cli("told")["items"]
     (subagent,), (prompt, briefing) = conversation["subagents"], conversation["tellings"]
@@ -40,7 +40,7 @@ def test_it_pages_by_conversation_with_the_last_active_first(cli, memory, agent)
     memory.save(NOTE)
     for name in "abc":
         start(agent, name)
-    hooks.start_subagent(agent.space, "a", "helper")
+    hooks.start_subagent(agent.space, "a", "helper", keeps_briefing=False)
     assert cli.each("id", "told") == ["a", "c", "b"]
     assert cli.each("id", "told --limit 1 --offset 1") == ["c"] and cli("told --limit 1")["total"] == 3
     assert [one.id for one in memory.told(limit=2)] == ["a", "c"]
@@ -56,7 +56,7 @@ def test_another_project_has_its_own(memory, agent, tmp_path):
 
 def test_a_subagent_of_an_unknown_conversation_is_still_listed(memory, agent):
     memory.save(NOTE)
-    hooks.start_subagent(agent.space, "one", "helper")
+    hooks.start_subagent(agent.space, "one", "helper", keeps_briefing=False)
     (conversation,) = memory.told()
     assert (conversation.id, conversation.tellings, conversation.subagents[0].id) == ("one", [], "helper")
 

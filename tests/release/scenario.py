@@ -176,6 +176,7 @@ def _sessions_and_checkpoints(stage):
     """)
     Path("cache.py").write_text(CACHE)
     stage.monkeypatch.setattr(clients, "read_payload", lambda _: clients.Payload({"session_id": "one"}))
+    stage.text("hook session-start --actor agent")
     stage.text("hook pre-compact --actor agent")
 
 

@@ -57,8 +57,9 @@ def test_a_damaged_file_is_reported_and_left_alone(home):
 
 
 def test_a_home_that_cannot_be_made_names_the_way_out(repo):
-    with pytest.raises(StoreError, match="CONTEXTUI_HOME"):
+    with pytest.raises(StoreError, match=r"permissions.*MCP tools") as raised:
         Store(repo / "README" / "store")
+    assert "CONTEXTUI_HOME" not in str(raised.value)  # An agent in a sandbox would start a second store.
 
 
 def test_a_full_disk_changes_nothing(memory):
