@@ -90,6 +90,11 @@ _CHANGE = re.compile(
     re.IGNORECASE,
 )
 """Matches the words that announce a change to how things are."""
+_ATTEMPT = re.compile(
+    r"(?:we |i )?(?:tried|attempted|considered|evaluated|experimented|benchmarked|profiled)\b.*?"
+    r"(?:[.;:,]| but| and it| which| -+| ?[—–])\s*\w+ \w"
+)
+"""Matches the start of a note that says what was tried and what came of it."""
 _PATH = re.compile(r"(?<!\S)\S[^\s./]*[./]\S+")
 _NUMBERED = re.compile(r"\b[a-f]*+\d\w*")
 
@@ -315,6 +320,8 @@ def _wording(text: str) -> _Wording:
     distinct = set(words)
     passing = _PASSING_WORD_WEIGHT * len(distinct & _PASSING) / max(len(words), 1)
     opens_as_story = _opens_as_narration(_CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split())
+    if passing < 1 and _ATTEMPT.match(text):
+        opens_as_story = False
     narrates = opens_as_story or passing >= -_MOST_FOR_PASSING_WORDS
     elaborates = any(map(_elaborates, _SENTENCE_END.split(text)[1:]))
     length = len("".join(distinct).encode())

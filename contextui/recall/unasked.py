@@ -13,6 +13,7 @@ from contextui.recall import formatting
 from contextui.recall.relevance import Match, Query
 from contextui.recall.word_evidence import by_stem
 from contextui.store import conversation_queries
+from contextui.store.briefing_queries import NoteRow
 from contextui.text import with_id
 
 MAX_BYTES = 1200
@@ -56,7 +57,7 @@ def _sound(
         if UNHELPFUL_TAG in note.tags:
             best = conversation_queries.best_score(conversation.space.store, note.handle, occasion)
             return score >= max(threshold + _UNHELPFUL_MARGIN, best + _REPEAT_MARGIN)
-        return note.kind == "error" or note.pinned or bool(note.what_failed) or not lasting.is_chatter(note.body)
+        return note.kind == "error" or note.pinned or not lasting.chatter_among([NoteRow.of(note)])
 
     sound = [match for match in matches if is_sound(StoredNote.of(match.record), match.score)]
     return [match for match in sound if match.score >= sound[0].score - _MAX_GAP]

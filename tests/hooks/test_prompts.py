@@ -42,6 +42,21 @@ def test_it_is_silent_unless_a_note_clearly_bears_on_the_prompt(note, ask, promp
     assert ask(prompt) == ""
 
 
+@pytest.mark.parametrize(
+    ("body", "comes"),
+    [
+        ("Tried WeasyPrint for invoice PDFs, but it leaked memory. We use reportlab.", True),
+        ("Tried WeasyPrint on invoice PDFs; it doubled the load. Reverted.", True),
+        ("Fixed the blank invoice PDFs from WeasyPrint by embedding the fonts", True),
+        ("Looking at WeasyPrint invoice PDFs now", False),
+        ("Tried WeasyPrint invoice PDFs again, still waiting", False),
+    ],
+)
+def test_a_lesson_that_is_told_as_a_story_comes_up_but_chatter_does_not(person, ask, body, comes):
+    note = person.save(body)
+    assert ids(ask("Use WeasyPrint for invoice PDFs")) == [note.id] * comes
+
+
 def test_a_prompt_in_other_words_is_matched_by_meaning(person, ask, monkeypatch, model):
     note = person.save("Never write credit card numbers to the logs", rationale="The auditors forbid it")
     prompt = "print the customer's visa card number in the debug log"
