@@ -28,6 +28,8 @@ _ERROR_SYMPTOM, _OTHER_SYMPTOM = 1.0, 2.5
 """What a note's first sentence needs: the weight of its words that the output has, times their share of it."""
 _OTHER_MESSAGE_DISCOUNT = 0.4
 """A symptom counts for this much if its note quotes a message that the output lacks."""
+_OWN_MESSAGE_WORDS = 5
+"""Unrelated failures often share fewer words than this, as in "connection refused". Then the details must agree too."""
 
 _CANDIDATES = 20
 _READ_LENGTH = 200_000
@@ -47,6 +49,9 @@ _NO_TROUBLE = re.compile(
 _QUOTE = re.compile(r'"([^"]+)"|“([^”]+)”|`([^`]+)`')
 _LABELLED_MESSAGE = re.compile(r"(?i)(?:error|exception|fatal|panic): (.+)")
 _GAP = re.compile(r"\.\.\.|…|<\w+>")
+_PORT = re.compile(r"(?i)(?:\bport[ =:]+|(?:localhost|\.\d+\.\d+|[]:]):)(\d{2,5})\b")
+_NAME = re.compile(r"""(\w+):? (?=['"`‘“]([\w@./-]+)['"`’”])""")
+"""Matches a name in quotes, and the word before it."""
 _SENTENCE_END = re.compile(r"(?<=[a-z]\.)\s")
 _USUAL_WORDS = by_stem("error failed failure exit code status process completed traceback recent call last file line")
 _USUAL_WORDS |= by_stem("test warning found run")
@@ -69,6 +74,7 @@ class _Failure:
 
     def __init__(self, command: str, lines: Sequence[str], weights: dict[str, float]) -> None:
         self._lines = [_stems(line) for line in lines]
+        self._text = "\n".join(lines).lower()
         self._printed = set(by_stem("\n".join(lines)))
         self._typed = set(by_stem(command))
         self._weights = {stem: weights[stem] for stem in weights.keys() - _USUAL_WORDS if not _is_measure(stem)}
@@ -78,6 +84,9 @@ class _Failure:
     def strength(self, note: StoredNote) -> float:
         """Return the strength of the clearest sign: a run of shared words, a quoted message, or the symptom."""
         words, symptom = _stems(note.body[:_NOTE_LENGTH]), _symptom(note)
+        shared = by_stem(symptom).keys() & self._printed & self._weights.keys()
+        if len(shared) < _OWN_MESSAGE_WORDS and self._has_other_details(symptom.lower()):
+            return 0
         run = self._longest_run(words) / _RUN_WEIGHT
         if note.kind != "error":  # Such a note may well name the command and yet say nothing of its failure.
             return max(run, self._share(symptom, self._printed - self._typed) / _OTHER_SYMPTOM)
@@ -86,6 +95,15 @@ class _Failure:
         if any(map(self._has_quote, quotes)) or any(_spaced(one) in _spaced(words) for one in self._messages):
             return 1 + max(run, share)
         return max(run, share * _OTHER_MESSAGE_DISCOUNT if quotes else share)
+
+    def _has_other_details(self, symptom: str) -> bool:
+        """Return whether the output has another port than a symptom does, or another name in the same place."""
+        # A port within a quoted message is only an example.
+        wanted, printed = set(_PORT.findall(_QUOTE.sub("", symptom))), _PORT.findall(self._text)
+        if wanted and printed and wanted.isdisjoint(printed):
+            return True
+        labels = {label for label, _ in _NAME.findall(self._text)}
+        return any(label in labels and name not in self._text for label, name in _NAME.findall(symptom))
 
     def _is_telling(self, message: Sequence[str]) -> bool:
         """Return whether a message says more than the command, and than any failure does."""

@@ -63,6 +63,33 @@ def test_another_error_brings_nothing(notes, fail, output):
     assert fail(output) == ""
 
 
+@pytest.mark.parametrize(
+    ("body", "same", "other"),
+    [
+        (
+            'Tests fail with "connection refused" on port 5432. Start Postgres with make db.',
+            'connection to server at "localhost" (127.0.0.1), port 5432 failed: Connection refused',
+            "Could not connect to Redis at 127.0.0.1:6379: Connection refused",
+        ),
+        (
+            'uvicorn fails with "Address already in use" on port 8000. Stop the compose stack.',
+            "ERROR: [Errno 98] Address already in use",
+            "Error: listen EADDRINUSE: address already in use :::3000",
+        ),
+        (
+            "ModuleNotFoundError: No module named 'shop' when running pytest. Run pip install -e . first.",
+            "ModuleNotFoundError: No module named 'shop.cart'",
+            "ModuleNotFoundError: No module named 'requests'",
+        ),
+    ],
+    ids=["another service", "another server", "another module"],
+)
+def test_a_common_message_brings_its_note_only_if_the_details_agree(person, codex, fail, body, same, other):
+    note = person.save(body, kind="error")
+    assert fail(other) == ""
+    assert ids(fail(same)) == [note.id]
+
+
 def test_the_note_comes_with_its_remedy_once_for_the_agent_and_once_for_each_subagent(notes, fail):
     assert fail(LOCKED, is_interrupt=True) == ""
     assert "Close the cursor before dropping the table. (just now)" in fail(LOCKED)
