@@ -82,6 +82,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Iterable[str]) -> str:
+    """Join one or more names as a sentence would: "a, b and c"."""
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def nearest(word: str, choices: Iterable[str], limit: int = 1) -> list[str]:
     """Return the choices that `word` may be a misspelling of, likeliest first."""
     from rapidfuzz import fuzz, process

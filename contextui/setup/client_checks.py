@@ -135,6 +135,8 @@ def _check_client_hooks(client: Client, hooks: Hooks) -> Result:
     for hook in hooks.commands:
         if problem := _check_matchers(hook, hooks.matchers_in(text, hook), title, path):
             return problem
+    if not hooks.is_current():
+        return warning(f"{title}: the hooks in {path} are for another store, installation or version.", run_init)
     installed = dict.fromkeys([*events, *filter(None, map(hook_event, commands))])
     return ok(f"{title}: {', '.join(installed)}.")
 

@@ -16,7 +16,7 @@ from contextui.setup.client_config import Command, Hooks, python_path
 from contextui.setup.clients import Client, clients_in_use, known_clients
 from contextui.setup.codex_hooks import CodexHooks
 from contextui.setup.config_files import ConfigEditor, FileChange, UnusableFile, display_path, real_path
-from contextui.text import counted, fold
+from contextui.text import counted, fold, listed
 
 _ALIASES = {"claude": "claude-code", "gemini cli": "gemini", "vs code": "vscode"}
 _GIT = "git"  # The "client" of changes to git hooks.
@@ -203,7 +203,7 @@ class _Planner:
     def _next_steps(self) -> Iterator[str]:
         names = {change.client for change in self.plan.changes if change.action != "skip"}
         if changed := [client for name, client in self._known.items() if name in names]:
-            yield f"Now restart {' and '.join(client.title for client in changed)}."
+            yield f"Now restart {listed(client.title for client in changed)}."
             yield from (client.trust_step for client in changed if client.trust_step)
 
     def _own_server_warnings(self, chosen: Sequence[Client]) -> Iterator[str]:

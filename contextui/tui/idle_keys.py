@@ -1,11 +1,10 @@
 """Explains a key that does nothing where it was pressed: what the key is for, and where it works."""
 
-from collections.abc import Sequence
-
 from textual import events
 from textual.binding import Binding
 from textual.widget import Widget
 
+from contextui.text import listed
 from contextui.tui.base_app import BaseApp
 from contextui.tui.keymap import Action
 from contextui.tui.main_screen import MainScreen
@@ -45,11 +44,7 @@ def _place(app: BaseApp, main: MainScreen, action: Action) -> str:
     if len(panes) == len(main.panes):
         return "on the main screen" + ("" if app.screen is main and not app.focused else ", where {back} leads")
     if panes:
-        return "in " + _listed([f"{pane.NAME.capitalize()} {{go_to_{pane.NAME}}}" for pane in panes])
+        return "in " + listed(f"{pane.NAME.capitalize()} {{go_to_{pane.NAME}}}" for pane in panes)
     if action.area in app.keymap.actions and action.area not in _PLACES:
         return f"on the screen that {{{action.area}}} opens"
     return _PLACES.get(action.area, "on another screen")
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

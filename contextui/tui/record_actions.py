@@ -9,7 +9,7 @@ from contextui.errors import ContextuiError
 from contextui.model import documents
 from contextui.model.items import Issue, Item, Note, Plan, Thread
 from contextui.model.vocabulary import COMMENTED, ME, NOBODY, PRIORITIES, RECORDS
-from contextui.text import quoted
+from contextui.text import listed, quoted
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.widgets.rows import RowList
 
@@ -281,8 +281,7 @@ class RecordActions:
         """Return the targets that an action suits, and a remark about any others. Raise `Unavailable` if none does."""
         types, items = _ONLY_FOR.get(action, RECORDS), self.targets()
         others = [item for item in items if item.record not in types]
-        *most, last = (f"{record}s" for record in types)
-        reason = f"That is for {' and '.join(filter(None, (', '.join(most), last)))}"
+        reason = "That is for " + listed(f"{record}s" for record in types)
         if len(others) == len(items):
             raise Unavailable(f"{reason}, not for {' or '.join(dict.fromkeys(f'{item.record}s' for item in items))}.")
         left_out = f"{reason}, so it left out {documents.count_of(others)}." if others else ""

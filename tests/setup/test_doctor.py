@@ -101,6 +101,16 @@ def test_the_optional_hook_is_listed_once_installed(cli, user, quick):
     assert "before-edit" in cli.run("doctor").out
 
 
+def test_hooks_that_use_another_store(cli, user, home, quick):
+    cli("init --yes --client claude-code")
+    assert "hooks" not in faults(cli, "warning")
+    settings = user / ".claude/settings.json"
+    settings.write_text(settings.read_text().replace(f"CONTEXTUI_HOME={home}", f"CONTEXTUI_HOME={home}-old"))
+    assert "another store" in faults(cli, "warning")["hooks"]
+    cli("init --yes")
+    assert "hooks" not in faults(cli, "warning")
+
+
 def test_missing_hooks_unreadable_files_and_overrides(cli, user, repo, quick):
     cli("init --yes --client claude-code")
     (user / ".codex").mkdir()
