@@ -173,8 +173,10 @@ class TestGemini(EveryClient, FailedCommands):
             assert station.checkpoints() == [SUMMARY]
             assert after_automatic.text.count(RULE) == after_automatic.text.count(SUMMARY) == 1
 
-            # Gemini abandons a compaction that would not make the conversation shorter.
-            send("Test the form.", long=Reply(DONE, tokens=90_000))
+            # Gemini abandons a compaction that would not make the conversation shorter. It also keeps the last
+            # 30% of the history as it is, so a long answer is needed to push the last briefing out.
+            numbers = " ".join(map(str, range(1000)))
+            send("Test the form.", long=Reply(f"{numbers} {DONE}", tokens=90_000))
             second_summary = station.model.summary = "The form is translated and tested."
             terminal.send("/compress", answer="Chat history compressed")
             after_manual = send("Publish the form.").first
