@@ -319,9 +319,9 @@ def _wording(text: str) -> _Wording:
     words = [word if word.isalpha() else _NUMBERED.sub("0", word) for word in text.translate(_PUNCTUATION).split()]
     distinct = set(words)
     passing = _PASSING_WORD_WEIGHT * len(distinct & _PASSING) / max(len(words), 1)
-    opens_as_story = _opens_as_narration(_CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split())
-    if passing < 1 and _ATTEMPT.match(text):
-        opens_as_story = False
+    first_clause = _CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split()
+    is_lesson = passing < 1 and bool(_ATTEMPT.match(text))
+    opens_as_story = not is_lesson and _opens_as_narration(first_clause)
     narrates = opens_as_story or passing >= -_MOST_FOR_PASSING_WORDS
     elaborates = any(map(_elaborates, _SENTENCE_END.split(text)[1:]))
     length = len("".join(distinct).encode())

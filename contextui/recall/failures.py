@@ -74,8 +74,11 @@ class _Failure:
 
     def __init__(self, command: str, lines: Sequence[str], weights: dict[str, float]) -> None:
         self._lines = [_stems(line) for line in lines]
-        self._text = "\n".join(lines).lower()
-        self._printed = set(by_stem("\n".join(lines)))
+        text = "\n".join(lines)
+        self._printed = set(by_stem(text))
+        self._text = text.lower()
+        self._ports = set(_PORT.findall(self._text))
+        self._labels = {label for label, _ in _NAME.findall(self._text)}
         self._typed = set(by_stem(command))
         self._weights = {stem: weights[stem] for stem in weights.keys() - _USUAL_WORDS if not _is_measure(stem)}
         labelled = (_stems(found[1]) for line in lines if (found := _LABELLED_MESSAGE.search(line)))
@@ -99,11 +102,10 @@ class _Failure:
     def _has_other_details(self, symptom: str) -> bool:
         """Return whether the output has another port than a symptom does, or another name in the same place."""
         # A port within a quoted message is only an example.
-        wanted, printed = set(_PORT.findall(_QUOTE.sub("", symptom))), _PORT.findall(self._text)
-        if wanted and printed and wanted.isdisjoint(printed):
+        ports = _PORT.findall(_QUOTE.sub("", symptom))
+        if ports and self._ports and self._ports.isdisjoint(ports):
             return True
-        labels = {label for label, _ in _NAME.findall(self._text)}
-        return any(label in labels and name not in self._text for label, name in _NAME.findall(symptom))
+        return any(label in self._labels and name not in self._text for label, name in _NAME.findall(symptom))
 
     def _is_telling(self, message: Sequence[str]) -> bool:
         """Return whether a message says more than the command, and than any failure does."""

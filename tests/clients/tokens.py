@@ -3,11 +3,11 @@
 import json
 import re
 
+from contextui.model.vocabulary import BYTES_PER_TOKEN
 from tests.clients.agents import AGENTS, Agent
 from tests.clients.model import Request
 from tests.clients.workstation import workstation
 
-_BYTES_PER_TOKEN = 4
 _BRIEFING = r"# Memory of shop.*?gives any \[id\] in full\."
 _PROMPT = "Hello."
 
@@ -34,4 +34,4 @@ def added_bytes(client: type[Agent]) -> int:
 if __name__ == "__main__":
     for client in AGENTS:
         added = added_bytes(client)
-        print(f"{client.name:<12}{added:>7,} bytes{added // _BYTES_PER_TOKEN:>7,} tokens", flush=True)
+        print(f"{client.name:<12}{added:>7,} bytes{added // BYTES_PER_TOKEN:>7,} tokens", flush=True)
