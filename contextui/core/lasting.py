@@ -92,7 +92,7 @@ _CHANGE = re.compile(
 """Matches the words that announce a change to how things are."""
 _ATTEMPT = re.compile(
     r"(?:we |i )?(?:tried|attempted|considered|evaluated|experimented|benchmarked|profiled)\b.*?"
-    r"(?:[.;:,]| but| and it| which| -+| ?[—–])\s*\w+ \w"
+    r"(?:[.;:,]\s| (?:but|and it|which|-+) |[—–])\s*\w+ \w"
 )
 """Matches the start of a note that says what was tried and what came of it."""
 _PATH = re.compile(r"(?<!\S)\S[^\s./]*[./]\S+")

@@ -50,6 +50,8 @@ def test_it_is_silent_unless_a_note_clearly_bears_on_the_prompt(note, ask, promp
         ("Fixed the blank invoice PDFs from WeasyPrint by embedding the fonts", True),
         ("Looking at WeasyPrint invoice PDFs now", False),
         ("Tried WeasyPrint invoice PDFs again, still waiting", False),
+        ("Tried WeasyPrint button on invoice PDFs", False),
+        ("Tried weasyprint.py on invoice PDFs", False),
     ],
 )
 def test_a_lesson_that_is_told_as_a_story_comes_up_but_chatter_does_not(person, ask, body, comes):
