@@ -21,6 +21,7 @@ ActionName = Literal[
     "config.unset",
     "confirm",
     "conflicts",
+    "conversation.list",
     "doctor",
     "edit",
     "export",

@@ -14,6 +14,7 @@ TOOL_CALLS: dict[ActionName, str] = {
     "compact": 'session(action="compact")',
     "confirm": 'edit(action="confirm", ids=["{}"])',
     "conflicts": 'list(what="notes", filter="is:conflicted")',
+    "conversation.list": 'search(query=..., in="conversations")',
     "edit": "edit",
     "history": "show(ids=[...], history=true)",
     "issue.link": 'work(action="link", ids=["{}"], to=["{}"])',

@@ -94,6 +94,11 @@ def put(store: Store, row: ConversationRow) -> None:
     store.run(_PUT, [*row, *row])
 
 
+def delete(store: Store, project: str, name: str) -> None:
+    """Delete a conversation with its subagents and tellings."""
+    store.run("DELETE FROM conversation WHERE project = ? AND name = ?", [project, name])
+
+
 def prune(store: Store, project: str) -> None:
     store.run(_PRUNE, [project])
 

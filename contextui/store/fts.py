@@ -158,10 +158,10 @@ def document(record: StoredRecord) -> tuple[str, str]:
     texts = [*filter(None, map(record.fields.get, SEARCHED_TEXTS)), *sorted(record.tags)]
     texts += comments.texts(record.fields)
     texts += [line for line in record.fields.get("remaining", ()) if isinstance(line, str)]
-    return _searchable(" ".join(names)), _searchable("\n".join(texts))
+    return searchable(" ".join(names)), searchable("\n".join(texts))
 
 
-def _searchable(text: str) -> str:
+def searchable(text: str) -> str:
     """Return a text as it is indexed. Extra words, such as camelCase parts, come last so that they split no phrase."""
     return " ".join([*_plain(text), _plain(" ".join(camel_case_parts(text)))[0]])
 

@@ -45,6 +45,9 @@ SERVED_PROJECT = "served-project"  # In a hosted store: the uid of its project.
 IMPORT = "import:"  # Source: the folder that it was imported from.
 DEVMCP = "devmcp:"  # Project, colon and a hash of a folder: what was last exported to it or imported from it.
 
+# History
+FORGOTTEN = "forgotten:"  # A hash of a conversation's id: set if it must never be read again.
+
 # Models
 MODEL_NOTICE = "told-of-model"  # The embedding model whose absence the user has been told of.
 SUMMARIES_LEASE = "summaries-lease"  # Which process writes summaries, and until when.

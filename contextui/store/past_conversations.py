@@ -1,0 +1,132 @@
+"""Queries on the conversations in a `PastFile`, and on the transcripts that they were read from."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from contextui.clock import to_datetime
+from contextui.model.past import PastConversation, PastTurn, Turn
+from contextui.store import fts
+from contextui.store.past_file import PastFile
+
+_TITLE_LENGTH = 200
+_CONVERSATIONS = """
+    SELECT id, client, title, folder, branch, started_at, ended_at, prompts,
+        (SELECT coalesce(sum(skipped_lines), 0) FROM transcript WHERE transcript.conversation = conversation.n), n
+    FROM conversation WHERE prompts > 0"""
+_PUT_TURN = """
+    INSERT INTO turn (conversation, key, kind, at, text) VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT DO UPDATE SET text = excluded.text, kind = excluded.kind WHERE text != excluded.text RETURNING n"""
+_PROMPTS = "FROM turn WHERE conversation = ?1 AND kind = 'prompt'"
+_SUM_UP = f"""
+    UPDATE conversation SET branch = coalesce(?2, branch), prompts = (SELECT count(*) {_PROMPTS}),
+        title = coalesce((SELECT substr(text, 1, {_TITLE_LENGTH}) {_PROMPTS} ORDER BY at, n LIMIT 1), ''),
+        (started_at, ended_at) = (SELECT coalesce(min(at), 0), coalesce(max(at), 0) FROM turn WHERE conversation = ?1)
+    WHERE n = ?1"""
+
+
+class TranscriptRow(NamedTuple):
+    place: str
+    client: str
+    folder: str
+    is_ours: bool
+    changed_at: int
+    stamp: str | None = None
+    cursor: str | None = None
+    conversation: int | None = None
+    skipped_lines: int = 0
+
+
+def transcripts(file: PastFile, places: Collection[str], changed_since: int) -> dict[str, TranscriptRow]:
+    """Return the known transcripts at these places, and ours that are recent or not read to their end, by place."""
+    query = "SELECT * FROM transcript WHERE place IN (SELECT value FROM json_each(?))"
+    query += " OR is_ours AND (changed_at >= ? OR stamp IS NULL)"
+    return {row[0]: TranscriptRow._make(row) for row in file.run(query, [json.dumps(list(places)), changed_since])}
+
+
+def put_transcript(file: PastFile, row: TranscriptRow) -> None:
+    file.run("REPLACE INTO transcript VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def drop_transcripts(file: PastFile, places: Collection[str]) -> None:
+    file.run_many("DELETE FROM transcript WHERE place = ?", ([place] for place in places))
+
+
+def add_turns(file: PastFile, id: str, source: TranscriptRow, branch: str | None, turns: Sequence[Turn]) -> int:
+    """Add turns to a conversation, which is created if it is new. Return its number."""
+    insert = "INSERT INTO conversation (id, client, folder) VALUES (?, ?, ?) RETURNING n"
+    number: int = file.value("SELECT n FROM conversation WHERE id = ?", [id]) or file.value(
+        insert, [id, source.client, source.folder]
+    )
+    changed = {n: turn.text for turn in turns if (n := file.value(_PUT_TURN, [number, *turn]))}
+    rows = [(n, fts.searchable(text)) for n, text in sorted(changed.items())]
+    file.run_many("REPLACE INTO turn_words (rowid, text) VALUES (?, ?)", rows)
+    file.run(_SUM_UP, [number, branch])
+    return number
+
+
+def count(file: PastFile) -> int:
+    return int(file.value("SELECT count(*) FROM conversation WHERE prompts > 0"))
+
+
+def newest(file: PastFile, limit: int = -1, offset: int = 0) -> list[PastConversation]:
+    """Return conversations, the last active first."""
+    return _where(file, "1 ORDER BY ended_at DESC, n DESC LIMIT ? OFFSET ?", limit, offset)
+
+
+def numbered(file: PastFile, numbers: Collection[int]) -> dict[int, PastConversation]:
+    found = _where(file, "n IN (SELECT value FROM json_each(?))", json.dumps(list(numbers)))
+    return {one.number: one for one in found}
+
+
+def with_id_part(file: PastFile, part: str) -> list[PastConversation]:
+    """Return the conversation with this id, or else those whose id starts or ends with it."""
+    by_part = "(substr(id, 1, length(?1)) = ?1 OR substr(id, -length(?1)) = ?1) ORDER BY ended_at DESC"
+    return _where(file, "id = ?", part) or _where(file, by_part, part)
+
+
+def turns(file: PastFile, conversation: PastConversation) -> list[PastTurn]:
+    rows = file.run("SELECT kind, at, text FROM turn WHERE conversation = ? ORDER BY at, n", [conversation.number])
+    return [PastTurn(kind, to_datetime(at), text) for kind, at, text in rows]
+
+
+def last_turns(file: PastFile, conversation: PastConversation, kind: str, limit: int) -> list[Turn]:
+    """Return a conversation's latest turns of one kind, the last first."""
+    query = "SELECT key, kind, at, text FROM turn WHERE conversation = ? AND kind = ? ORDER BY at DESC, n DESC LIMIT ?"
+    return list(map(Turn._make, file.run(query, [conversation.number, kind, limit])))
+
+
+def edited_paths(file: PastFile, conversation: PastConversation) -> list[str]:
+    """Return the paths of the files that a conversation edited, from the project's root, the last edited first."""
+    query = "SELECT text FROM turn WHERE conversation = ? AND kind = 'edit' GROUP BY text ORDER BY max(at) DESC"
+    return file.column(query, [conversation.number])
+
+
+def is_read_to_its_end(file: PastFile, conversation: PastConversation) -> bool:
+    return not file.run("SELECT 1 FROM transcript WHERE conversation = ? AND stamp IS NULL", [conversation.number])
+
+
+def delete(file: PastFile, conversation: PastConversation) -> None:
+    """Delete a conversation. Its text stays in the file until `wipe_deleted_text`."""
+    with file.transaction():
+        turns = "FROM turn WHERE conversation = ?"
+        for query in (f"FROM turn_words WHERE rowid IN (SELECT n {turns})", turns, "FROM conversation WHERE n = ?"):
+            file.run(f"DELETE {query}", [conversation.number])
+
+
+def wipe_deleted_text(file: PastFile) -> bool:
+    """Remove all trace of deleted text from the file and its log. Return False if a reader kept the log in use."""
+    for table in ("turn_words", "commit_words"):
+        file.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+    file.run("VACUUM")
+    return not file.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _where(file: PastFile, condition: str, *values: object) -> list[PastConversation]:
+    rows = file.run(f"{_CONVERSATIONS} AND {condition}", values)
+    return [
+        PastConversation(
+            id, client, " ".join(title.split()), folder, branch, to_datetime(start), to_datetime(end), *rest
+        )
+        for id, client, title, folder, branch, start, end, *rest in rows
+    ]
