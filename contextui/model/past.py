@@ -68,3 +68,13 @@ class PastCommit(Frozen):
 def short_id(conversation: str) -> str:
     """Return the end of a conversation's id. Some clients' ids start with the time, and so start alike."""
     return conversation[-8:]
+
+
+def conversation_source(id: str) -> str:
+    """Return the `source` of a note that was learned from a conversation."""
+    return f"conversation:{id}"
+
+
+def commit_source(commit: str) -> str:
+    """Return the `source` of a note that was learned from a commit, given its full id."""
+    return f"commit:{commit}"
