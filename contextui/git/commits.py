@@ -10,7 +10,7 @@ from typing import NamedTuple
 from contextui.git.runner import decoded, lines, output, run
 
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_LOG = ("log", "-z", "--format=%H%n%P%n%T%n%ae%n%at%n%ct%n%s%n%b")
+_LOG = ("log", "-z", "--format=%H%n%P%n%T%n%ae%n%an%n%at%n%ct%n%s%n%b")
 _ENTRY_FORMAT = ("log", "-z", "--format=%H%x00%P%x00%at%x00%ct%x00%an%x00%s")
 _DIFF = ("diff-tree", "--stdin", "--root", "-r", "--no-renames", "--always", "--format=%x00")
 
@@ -26,6 +26,7 @@ class Commit(NamedTuple):
     committed: int
     subject: str
     body: str = ""
+    author_name: str = ""
 
 
 class CommitRange(NamedTuple):
@@ -54,9 +55,9 @@ def log(root: Path, tips: Iterable[str], *options: str, without: Iterable[str | 
     printed = _piped(root, _as_input(revisions), *_LOG, *options, "--ignore-missing", "--stdin", "--")
     found = {}
     for entry in filter(None, printed.decode(errors="replace").split("\0")):
-        name, parents, tree, author, authored, committed, subject, body = entry.split("\n", 7)
+        name, parents, tree, author, author_name, authored, committed, subject, body = entry.split("\n", 8)
         found[name] = Commit(
-            name, parents.split(), tree, author, int(authored or 0), int(committed or 0), subject, body
+            name, parents.split(), tree, author, int(authored or 0), int(committed or 0), subject, body, author_name
         )
     return found
 

@@ -40,6 +40,12 @@ CREATE TABLE IF NOT EXISTS git_commit (
 );
 CREATE INDEX IF NOT EXISTS git_commit_time ON git_commit (authored_at);
 CREATE INDEX IF NOT EXISTS git_commit_reverts ON git_commit (reverts) WHERE reverts IS NOT NULL;
+CREATE INDEX IF NOT EXISTS git_commit_subject ON git_commit (subject, authored_at);
+CREATE TABLE IF NOT EXISTS skipped_commit (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS renamed_path (
+    git_commit INTEGER NOT NULL, old TEXT NOT NULL, new TEXT NOT NULL, PRIMARY KEY (git_commit, old)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS renamed_path_old ON renamed_path (old);
 CREATE VIRTUAL TABLE IF NOT EXISTS commit_words USING fts5 (subject, body, paths, {_WORDS});
 PRAGMA user_version = 1;
 """

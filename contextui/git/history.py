@@ -1,0 +1,87 @@
+"""The repository's history as a whole: where it starts, what is reachable, and the files that each commit changed."""
+
+import os
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from contextui.git import refs
+from contextui.git.runner import output
+
+_CHANGES = ("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%H", "--name-status", "--diff-merges=first-parent")
+_RENAME_OPTIONS = (("--find-renames", "-l100"), ("--find-renames=100%",))
+"""The second needs no file contents, which a partial clone lacks."""
+
+
+class Change(NamedTuple):
+    """A file that a commit added, changed, deleted or renamed."""
+
+    path: str
+    old_path: str | None = None
+    """Its name before the commit, if the commit renamed it."""
+
+
+def fingerprint(common_dir: Path) -> int:
+    """Return a number that changes whenever `tips` or `cut_off` do. This does not run git."""
+    heads = b"".join(_content(folder / "HEAD") for folder in (common_dir, *_linked_worktrees(common_dir)))
+    return zlib.crc32(heads, refs.fingerprint(common_dir))
+
+
+def tips(directory: Path, common_dir: Path) -> set[str] | None:
+    """Return the commits of the local branches and of every worktree's HEAD, or None if git fails."""
+    heads = ["main-worktree/HEAD", *(f"worktrees/{folder.name}/HEAD" for folder in _linked_worktrees(common_dir))]
+    return _listed(directory, heads, "--ignore-missing", "--no-walk", "--branches")
+
+
+def cut_off(common_dir: Path) -> set[str]:
+    """Return the commits whose parents a shallow clone lacks."""
+    return set(_content(common_dir / "shallow").decode(errors="replace").split())
+
+
+def reachable(directory: Path, starts: Iterable[str], without: Iterable[str] = ()) -> set[str] | None:
+    """Return the commits that are reachable from `starts` but not from `without`, or None if one of those is gone."""
+    return _listed(directory, [*starts, *(f"^{commit}" for commit in without)])
+
+
+def count(directory: Path, starts: Iterable[str]) -> int:
+    """Return how many commits are reachable."""
+    return int(output(directory, "rev-list", "--count", "--stdin", "--", given=_as_input(starts)) or 0)
+
+
+def changes(directory: Path, commits: Collection[str]) -> dict[str, list[Change]]:
+    """Return the files that each commit changed against its first parent. A clone without trees gives none."""
+    attempts = (output(directory, *_CHANGES, *options, "--", given=_as_input(commits)) for options in _RENAME_OPTIONS)
+    printed = next(filter(None, attempts), b"") if commits else b""
+    found = defaultdict(list)
+    fields, commit = iter(printed.decode(errors="replace").split("\0")), ""
+    for field in map(str.strip, fields):
+        if field in commits:
+            commit = field
+        elif field:
+            old_path = next(fields) if field.startswith("R") else None
+            found[commit].append(Change(next(fields), old_path))
+    return found
+
+
+def _listed(directory: Path, revisions: Iterable[str], *options: str) -> set[str] | None:
+    printed = output(directory, "rev-list", *options, "--stdin", "--", given=_as_input(revisions))
+    return None if printed is None else set(printed.decode().split())
+
+
+def _as_input(revisions: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{revision}\n" for revision in revisions))
+
+
+def _linked_worktrees(common_dir: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted((common_dir / "worktrees").iterdir())
+    return []
+
+
+def _content(path: Path) -> bytes:
+    with suppress(OSError):
+        return path.read_bytes()
+    return b""
