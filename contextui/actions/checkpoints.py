@@ -4,22 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from contextui.actions.arguments import Ref, as_optional_reference, as_reference
-from contextui.core import checkpoint_files, checkpoint_notes, checkpoints, cleaning, deletion, usage
+from contextui.core import checkpoint_files, checkpoint_notes, checkpoints, cleaning, deletion, resumption, usage
 from contextui.core.checkpoint_files import FOLDER
 from contextui.core.checkpoint_notes import Part, Restoration, Split, propose, restore
 from contextui.core.checkpoints import (
-    RemainingItem,
-    Resumption,
     add,
     create_checkpoint,
     held_notes,
-    issues_from_remaining,
     listing,
     numbers,
     preview,
     remove,
 )
 from contextui.core.differences import RecordChange
+from contextui.core.resumption import RemainingItem, Resumption, issues_from_remaining
 from contextui.core.workspace import Workspace
 from contextui.model import filters
 from contextui.model.items import Item
@@ -83,7 +81,7 @@ def delete(space: Workspace, refs: Sequence[str]) -> list[Item]:
 
 def preview_resume(space: Workspace, ref: Ref) -> Resumption:
     """Like `resume`, but only for a stored checkpoint, and without counting as a read."""
-    return checkpoints.resume(space, as_reference(ref))
+    return resumption.resume(space, as_reference(ref))
 
 
 def note_groups(space: Workspace, ref: Ref) -> dict[str, int]:

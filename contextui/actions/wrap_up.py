@@ -16,10 +16,11 @@ from contextui.core import (
     cleaning,
     loading,
     notes,
+    resumption,
     sessions,
 )
-from contextui.core.checkpoints import RemainingItem
 from contextui.core.claims import Claim
+from contextui.core.resumption import RemainingItem
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, Option
 from contextui.model.items import Checkpoint, Note, Session
@@ -108,9 +109,9 @@ def compact(space: Workspace, summary: str | None = None) -> Compaction:
     """Checkpoint the caller's notes, and report what an agent must keep. The session and claims continue."""
     given = checkpoints.draft(space, "compact", summary=summary)
     with space.action("checkpoint.create") as action:
-        held, carried = checkpoints.period_notes(space), checkpoints.unfinished_work(space)
+        held, carried = checkpoints.period_notes(space), resumption.unfinished_work(space)
         made = checkpoints.write(space, action, given | _selection(space), held, carried=carried)
-    checkpoint, work = checkpoints.load_and_export(space, made), checkpoints.remaining_work(space, made)
+    checkpoint, work = checkpoints.load_and_export(space, made), resumption.remaining_work(space, made)
     key_notes = reports.key_notes(space)
     text = reports.document(
         f"Saved checkpoint {reports.checkpoint_line(checkpoint)}.",
@@ -134,7 +135,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
     names_remaining = any(text.strip() for text in cleaning.strings("remaining work", remaining))
     affected = drift.affected_by_caller(space)
     with space.action(verb) as action:
-        unfinished = checkpoints.unfinished_work(space)
+        unfinished = resumption.unfinished_work(space)
         progress_uid, held = _save_progress_and_tag(space, action, verb, summary, tag)
         if not summary:
             draft |= _summary_from_progress(held, progress_uid)
@@ -150,7 +151,7 @@ def _close(space: Workspace, verb: str, name: str, summary: str | None, remainin
         checkpoint=checkpoint,
         tag=tag,
         session=session,
-        remaining=checkpoints.remaining_work(space, made),
+        remaining=resumption.remaining_work(space, made),
         carried=[] if names_remaining else untracked,
         dropped=[text for text in untracked if fold(text) not in kept],
         released=released,

@@ -14,6 +14,7 @@ from contextui.core import (
     filters,
     loading,
     references,
+    resumption,
     scopes,
 )
 from contextui.core.differences import FieldChange, RecordChange, difference
@@ -153,7 +154,7 @@ def _plan(
     elsewhere = {} if force else _changed_elsewhere(space, steps)
     skipped = [step.shown for step in steps if step.note.uid in elsewhere]
     steps = [step for step in steps if step.note.uid not in elsewhere]
-    warnings = checkpoints.change_warnings(space, checkpoint)
+    warnings = resumption.change_warnings(space, checkpoint)
     if selection and not chosen:
         warnings.append(f"None of its notes matches {quoted(selection)}.")
     if skipped:

@@ -4,7 +4,7 @@ import re
 from itertools import count
 
 from contextui import markdown
-from contextui.core import checkpoints, cleaning
+from contextui.core import checkpoints, cleaning, resumption
 from contextui.core.actors import SYSTEM
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredCheckpoint
@@ -77,4 +77,4 @@ def _write(space: Workspace, action: Transaction, given: Fields) -> StoredCheckp
         if made.live and not made.body:
             return StoredCheckpoint.of(made)
     held = checkpoints.period_notes(space, MOST_NOTES)
-    return checkpoints.write(space, action, given, held, carried=checkpoints.unfinished_work(space), uid=uid)
+    return checkpoints.write(space, action, given, held, carried=resumption.unfinished_work(space), uid=uid)

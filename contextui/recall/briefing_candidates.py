@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from contextui.clock import DAY, ago, local_time, to_datetime
-from contextui.core import checkpoints, claims, issue_trees, loading
+from contextui.core import claims, issue_trees, loading, resumption
 from contextui.core.authors import People
 from contextui.core.workspace import Workspace
 from contextui.model import comments
@@ -238,7 +238,7 @@ def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str 
     yield _checkpoint_line(space, checkpoint, CHECKPOINT.weight)
     if checkpoint.automatic and (manual := _newest_checkpoint(space, since, automatic=False)):
         yield _checkpoint_line(space, manual, CHECKPOINT.weight - JUST_BELOW)
-    still_open = [item for item in checkpoints.remaining_work(space, checkpoint) if item.outcome == "open"]
+    still_open = [item for item in resumption.remaining_work(space, checkpoint) if item.outcome == "open"]
     for rank, item in enumerate((item for item in still_open if item.id not in listed), 1):
         text = f"{'Remaining (blocked)' if item.is_blocked else 'Remaining'}: {one_line(item.text, 2 * TITLE_LENGTH)}"
         yield Candidate(CHECKPOINT, CHECKPOINT.score(rank), item.id or checkpoint.handle, _REMAINING, text)

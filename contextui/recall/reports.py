@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from contextui import markdown
 from contextui.core import loading, scopes
-from contextui.core.checkpoints import RemainingItem
 from contextui.core.claims import Claim
+from contextui.core.resumption import RemainingItem
 from contextui.core.workspace import Workspace
 from contextui.errors import Message
 from contextui.model.items import Checkpoint, Note

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.core import checkpoints
+from contextui.core import checkpoints, resumption
 from contextui.core.checkpoint_files import FOLDER
-from contextui.core.checkpoints import Resumption
+from contextui.core.resumption import Resumption
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound
 from contextui.git import worktree
@@ -36,9 +36,9 @@ def resume(space: Workspace, reference: str | None = None, *, cited: bool = Fals
     With `cited`, the lines that are drafted from notes start with their ids.
     """
     if not (found := _files(space)):
-        return checkpoints.resume(space, reference, cited=cited)
+        return resumption.resume(space, reference, cited=cited)
     record, file = _latest(space, found) if reference is None else _named(space, found, reference)
-    resumed = checkpoints.resume_from(space, StoredCheckpoint.of(record), cited=cited)
+    resumed = resumption.resume_from(space, StoredCheckpoint.of(record), cited=cited)
     if file is None or record.n is not None:
         return resumed
     space.notices.add(
