@@ -19,6 +19,7 @@ from contextui.actions import (
     issues,
     look_alikes,
     notes,
+    past,
     plans,
     records,
     search,
@@ -48,6 +49,7 @@ from contextui.actions.transfer import Offer, Report
 from contextui.actions.why import Step, Why
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
+from contextui.model.past import PastConversation
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -131,6 +133,8 @@ class Memory:
     abandon_branch = _method(branches.abandon)
     conflicts = _method(branches.list_conflicts)
     resolve = _method(branches.resolve)
+    conversation = _method(past.show_conversation)
+    forget_conversation = _method(past.forget_conversation)
     add_remote = _method(sync.add_remote)
     export = _method(transfer.export)
     backup = _method(transfer.back_up)
@@ -224,6 +228,10 @@ class Memory:
     ) -> Briefing:
         """Return the briefing. With `at`, a git revision, it is as it stood when that commit was last HEAD."""
         return self._run(briefing.brief, task, budget=budget, since=since, at=at)
+
+    def conversations(self, *, limit: int | None = None, offset: int = 0) -> list[PastConversation]:
+        """Read any new transcripts, and return the project's conversations with agents, the last active first."""
+        return self._run(past.list_conversations, limit=limit, offset=offset).items
 
     def told(self, *, limit: int | None = None, offset: int = 0) -> list[Conversation]:
         """Return agents' conversations, the last active first, with what each was told and when."""

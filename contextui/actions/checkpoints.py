@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from contextui.actions.arguments import Ref, as_optional_reference, as_reference
 from contextui.core import checkpoint_files, checkpoint_notes, checkpoints, cleaning, deletion, resumption, usage
@@ -19,6 +20,7 @@ from contextui.core.checkpoints import (
 from contextui.core.differences import RecordChange
 from contextui.core.resumption import RemainingItem, Resumption, issues_from_remaining
 from contextui.core.workspace import Workspace
+from contextui.errors import NotFound
 from contextui.model import filters
 from contextui.model.items import Item
 
@@ -60,13 +62,23 @@ def split(space: Workspace, ref: Ref, parts: Sequence[Part] = (), *, by_tag: boo
 def resume(space: Workspace, ref: Ref | None = None, *, cited: bool = False) -> Resumption:
     """Return a stored checkpoint or a checkpoint file, with its remaining work. This counts as a read in `usage`.
 
-    With `cited`, the lines that were drafted from notes start with the notes' ids.
+    Without `ref`, it adds where the last conversation stopped, if that left no checkpoint. With `cited`, the lines that
+    were drafted from notes start with the notes' ids.
     """
+    from contextui.recall.past import handover
     from contextui.transfer import resume as resuming
 
-    found = resuming.resume(space, as_optional_reference(ref), cited=cited)
+    stopped = handover.find(space) if ref is None else None
+    try:
+        found = resuming.resume(space, as_optional_reference(ref), cited=cited)
+    except NotFound:
+        if stopped is None:
+            raise
+        found = Resumption(None, [], [], file=None, handover=None)
+    if stopped and found.file and found.checkpoint and found.checkpoint.created_at >= stopped.ended_at:
+        stopped = None
     usage.record_read(space)
-    return found
+    return replace(found, handover=stopped)
 
 
 def export(space: Workspace, reference: str) -> checkpoint_files.Export:

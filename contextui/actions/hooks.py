@@ -111,9 +111,10 @@ def after_compaction(space: Workspace, conversation: str, summary: str) -> None:
 
 
 def end_conversation(space: Workspace, name: str) -> None:
-    """Pause the agent's session and release its claims."""
+    """Pause the agent's session and release its claims. Read the end of its transcript before the client deletes it."""
     from contextui.actions import claims
     from contextui.core import claim_losses, sessions
+    from contextui.recall.past import reading
 
     held = len(claim_losses.held(space))
     with claims.releasing(space, claims.PARTING_SECONDS):
@@ -124,6 +125,7 @@ def end_conversation(space: Workspace, name: str) -> None:
         conversation = Conversation(space, name)
         conversation.update(released_claims=held)
         conversation.save()
+    reading.read_last_turns(space)
 
 
 def before_edit(space: Workspace, name: str, subagent: str, paths: Sequence[str], replaced_text: str) -> str | None:

@@ -1,16 +1,16 @@
-"""Listing, reading and forgetting the conversations that were read from agent clients' transcripts."""
+"""Reading the project's past, and listing, showing and forgetting its conversations."""
 
 from contextui.actions.arguments import Page, check_page
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Ambiguous, NextStep, NotFound
+from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound
 from contextui.model.items import Frozen
 from contextui.model.past import PastConversation, PastTurn
 from contextui.model.vocabulary import Progress
 from contextui.recall.past import reading
-from contextui.store import conversation_queries, meta_keys, past_conversations
+from contextui.store import conversation_queries, meta_keys, past_commits, past_conversations
 from contextui.store.past_file import PastFile
 from contextui.store.records import derived_uid
-from contextui.text import quoted
+from contextui.text import counted, quoted
 
 _MIN_ID_PART, _MAX_NAMED = 4, 5
 
@@ -22,6 +22,31 @@ class ConversationText(Frozen):
     turns: list[PastTurn]
     files: list[str]
     """The files that it edited, the last edited first."""
+
+
+class HistorySize(Frozen):
+    """How much of the project's past has been read."""
+
+    conversations: int
+    commits: int
+    skipped_lines: int
+    """How many lines of the transcripts were of no known form."""
+
+    @property
+    def sentence(self) -> str:
+        skipped = f" Skipped {counted(self.skipped_lines, 'line')} of unknown form." if self.skipped_lines else ""
+        return (
+            f"History has {counted(self.conversations, 'conversation')} and {counted(self.commits, 'commit')}.{skipped}"
+        )
+
+
+def read_all(space: Workspace, progress: Progress | None = None) -> HistorySize:
+    """Read all the transcripts and commits that are new, however long that takes."""
+    if not reading.has_past(space):
+        return HistorySize(0, 0, 0)
+    reading.catch_up(space, progress)
+    with reading.opened(space, conversations=False, commits=False) as file:
+        return HistorySize(past_conversations.count(file), past_commits.count(file), past_conversations.skipped(file))
 
 
 def list_conversations(
@@ -54,10 +79,19 @@ def forget_conversation(space: Workspace, ref: str) -> PastConversation:
             space.store.set_meta(meta_keys.FORGOTTEN + derived_uid(found.id), "")
             conversation_queries.delete(space.store, space.project, found.id)
         past_conversations.delete(file, found)
-        is_wiped = past_conversations.wipe_deleted_text(file)
+        is_wiped = file.wipe_deleted_text()
     if not is_wiped or space.store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
         space.notices.add("Another process is reading, so its text stays in SQLite's log until that one has ended.")
     return found
+
+
+def why_empty(space: Workspace) -> str:
+    """Return a sentence for when there are no conversations."""
+    if not space.project:
+        return Message(NextStep("This folder has no project yet. {} starts one, and reads them.", Action("init")))
+    if not space.settings["history.conversations"]:
+        return "No conversations are read, since the setting history.conversations is false."
+    return "No transcript on this machine is of a conversation in this project's folders."
 
 
 def _check_project(space: Workspace, ref: str) -> None:

@@ -15,6 +15,7 @@ from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
 from contextui.text import counted
 
 if TYPE_CHECKING:
+    from contextui.actions.past import HistorySize
     from contextui.recall.llm_summaries import Summarised
     from contextui.recall.vector_index import Indexed
 
@@ -22,10 +23,11 @@ __all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
 
 
 class IndexResult(NamedTuple):
-    """The results of embedding and of summarising. Each is None if that feature is turned off."""
+    """The results of embedding and of summarising, each None if it is turned off, and of reading history."""
 
     vectors: "Indexed | None"
     summaries: "Summarised | None"
+    history: "HistorySize"
 
 
 def search(
@@ -76,19 +78,20 @@ def embed(space: Workspace) -> int:
 
 
 def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool = False) -> IndexResult:
-    """Embed records, find look-alikes and have notes summarised now, as a background indexer does.
+    """Read history, embed records, find look-alikes and have notes summarised now, as a background indexer does.
 
     If embedding fails, the rest is still done. Raises an error if embedding failed, or if summarising failed before it
     wrote any summary.
     """
+    from contextui.actions import past
     from contextui.recall import look_alikes, models
     from contextui.recall.llm_summaries import Endpoint, summarise_all
     from contextui.recall.vector_index import index_all
 
     endpoint = Endpoint.configured(space.settings)
-    vectors, failures = None, []
+    history, vectors, failures = past.read_all(space, progress), None, []
     try:
-        if endpoint is None or models.configured(space.settings):
+        if models.configured(space.settings):
             vectors = index_all(space, progress, rebuild=rebuild)
     except models.ModelUnavailable as error:
         failures.append(error.message)
@@ -96,7 +99,7 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
     if endpoint is None:
         if failures:
             raise models.ModelUnavailable(failures[0])
-        return IndexResult(vectors, None)
+        return IndexResult(vectors, None, history)
     summaries = summarise_all(space.store, endpoint, progress)
     if summaries.problem:
         problem = f"{summaries.problem} Extracted summaries stay for {counted(summaries.left, 'note')}."
@@ -106,11 +109,11 @@ def index(space: Workspace, progress: Progress | None = None, *, rebuild: bool =
             failures.append(f"{problem} The vectors are up to date." if vectors else problem)
     if failures:
         raise ContextuiError(" ".join(failures))
-    return IndexResult(vectors, summaries)
+    return IndexResult(vectors, summaries, history)
 
 
 def background_indexer(space: Workspace) -> AbstractContextManager[object]:
-    """Return a context in which new records are embedded and summarised on a thread."""
+    """Return a context in which history is read, and new records are embedded and summarised, on threads."""
     from contextui.recall.indexer import Indexer
 
     return Indexer(space)

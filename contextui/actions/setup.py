@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+from contextui import transcripts
 from contextui.core.workspace import Workspace
+from contextui.errors import Action, NextStep, with_next_step
+from contextui.paths import PAST_DIR
 from contextui.setup import project_facts
 from contextui.setup.clients import clients_in_use, known_clients
 from contextui.setup.config_files import display_path
@@ -17,6 +20,7 @@ from contextui.setup.doctor import (
 )
 from contextui.setup.init import InitPlan, apply_plan, plan_init
 from contextui.setup.project_facts import Fact, propose_facts
+from contextui.text import listed
 
 __all__ = [
     "Fact",
@@ -35,6 +39,23 @@ __all__ = [
     "run_checks",
     "summarise_findings",
 ]
+
+
+def history_to_read(space: Workspace) -> list[str]:
+    """Return sentences that say what will be read, where it is kept and how to stop that. Nothing is read yet."""
+    settings, sentences = space.settings, []
+    if settings["history.conversations"]:
+        places = [display_path(path) for path in transcripts.homes().values()]
+        where = f"from {listed(places)}" if places else "once a client has recorded any"
+        sentences.append(f"This project's conversations with agents are read {where}, without the output of tools.")
+    if settings["history.commits"] and space.location.common_dir:
+        sentences.append("The messages and paths of its commits are read.")
+    if sentences:
+        folder, step = display_path(space.store.home / PAST_DIR), Action("config.set", "history.conversations", "false")
+        kept = f"Secrets are masked, and all of it stays in {folder}: it is never synced or exported."
+        stop = NextStep("{} leaves the conversations out.", step) if settings["history.conversations"] else None
+        sentences.append(with_next_step(kept, stop))
+    return sentences
 
 
 def start_project(space: Workspace, facts: Sequence[Fact] = ()) -> None:

@@ -1,36 +1,39 @@
 """Purging: erasing a record's text for good, with every copy that contextui made of it.
 
 `store.purge` erases the text from the store and its backups. This module decides what to erase, journals the purge, and
-rewrites the files outside the store: drafts, checkpoint files and devmcp's pages.
+rewrites the files outside the store: drafts, checkpoint files, devmcp's pages and the indexes of history.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from contextui import paths
 from contextui.core import app_state, checkpoint_files, deletion, folders, loading, references
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, NotFound
+from contextui.errors import BadInput, NotFound, StoreError
 from contextui.git.worktree import worktrees
 from contextui.model import vocabulary
 from contextui.model.fields import LINES_OR_QUOTES, QUOTES
 from contextui.model.items import Item
+from contextui.model.past import short_id
 from contextui.model.records import FIELDS, StoredRecord
 from contextui.model.vocabulary import RECORDS
-from contextui.paths import DRAFTS_DIR
+from contextui.paths import DRAFTS_DIR, PAST_DIR
 from contextui.store import (
     backups,
     copied_text,
     history_queries,
     journal,
+    past_purge,
     project_queries,
     purge_rules,
     records,
     replay,
 )
 from contextui.store.journal import Transaction
+from contextui.store.past_file import PastFile
 from contextui.store.purge import Erased, erase, find_in_undone_import, finish, journal_copies
 from contextui.store.purge_rules import PLACEHOLDER
 from contextui.store.records import encode
@@ -187,9 +190,24 @@ def erase_from_files(space: Workspace, erased: Erased) -> None:
     _rewrite(space, erased, home, DRAFTS_DIR, _erased_draft)
     for path in app_state.erase(home, erased.texts):
         space.notices.add(f"{path} cannot be changed, and may still hold purged text. Delete it.")
+    for path in sorted((home / PAST_DIR).glob("*.db")):
+        _erase_from_history(space, erased, PastFile(home, path.stem))
     for root in _roots(space, erased):
         _rewrite(space, erased, root, checkpoint_files.FOLDER, _erased_checkpoint)
         _rewrite(space, erased, root, "ai-context", _erased_devmcp_page)
+
+
+def _erase_from_history(space: Workspace, erased: Erased, file: PastFile) -> None:
+    try:
+        with closing(file):
+            conversations = past_purge.erase(file, erased.texts)
+    except StoreError:
+        space.notices.add(f"{file.path} cannot be changed, and may still hold purged text. Delete it.")
+        return
+    if ids := ", ".join(map(short_id, conversations[:_MAX_RECORDS_LISTED])):
+        space.notices.add(
+            f"Also erased its text from conversations ({ids}). The clients' own transcripts still have it."
+        )
 
 
 def _roots(space: Workspace, erased: Erased) -> list[Path]:

@@ -8,6 +8,7 @@ from contextui.core.checkpoint_storage import Line
 from contextui.core.workspace import Workspace
 from contextui.git.worktree import worktree_of
 from contextui.model.items import INTERNAL, Checkpoint, Frozen, Issue
+from contextui.model.past import Handover
 from contextui.model.records import StoredCheckpoint, StoredRecord
 from contextui.model.vocabulary import DETACHED
 from contextui.store import checkpoint_queries, records
@@ -44,11 +45,14 @@ class RemainingItem(Frozen):
 class Resumption(Frozen):
     """A checkpoint with the present state of its remaining work, and warnings about what has changed."""
 
-    checkpoint: Checkpoint
+    checkpoint: Checkpoint | None
+    """None if there is nothing but a `handover`."""
     remaining: list[RemainingItem]
     warnings: list[str]
     file: str | None
     """The file that the checkpoint was read from, if it is not in the store."""
+    handover: Handover | None
+    """Where a later conversation stopped, if it left no checkpoint."""
 
 
 def resume(space: Workspace, reference: str | None = None, *, cited: bool = False) -> Resumption:
@@ -63,7 +67,7 @@ def resume_from(space: Workspace, checkpoint: StoredCheckpoint, *, cited: bool =
         sections = checkpoint_storage.sections(space.store, checkpoint, cited=True)
         item = replace(item, decisions=sections.decisions, remarks=sections.remarks)
     warnings = change_warnings(space, checkpoint) + _files_elsewhere(space, item)
-    return Resumption(item, remaining_work(space, checkpoint), warnings, file=None)
+    return Resumption(item, remaining_work(space, checkpoint), warnings, file=None, handover=None)
 
 
 def issues_from_remaining(space: Workspace, reference: str) -> list[Issue]:

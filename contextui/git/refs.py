@@ -11,6 +11,8 @@ from contextui.git.runner import decoded, lines
 
 _TRUNKS = ("main", "master", "develop", "trunk")
 _MAX_REFLOG_ENTRIES = 20_000
+_RECENT_MOVES = 500
+_COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 _REFLOG_LINE = re.compile(r"(?:refs/heads/)?(\S+)@\{(\d+)\} (\w+) ?(.*)")
 _CHECKOUT = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
@@ -25,6 +27,14 @@ class Branches(NamedTuple):
 
     def tips(self, name: str) -> list[str]:
         return [*filter(None, [self.local.get(name)]), *self.remote.get(name, ())]
+
+
+class Checkout(NamedTuple):
+    """A change of branch."""
+
+    second: int
+    left: str | None
+    """The branch that was checked out until then, if any."""
 
 
 class ReflogEntry(NamedTuple):
@@ -67,6 +77,17 @@ def branches(root: Path) -> Branches:
         elif not target:
             remote.setdefault(ref.split("/", 3)[-1], []).append(commit)
     return Branches(local, remote, default or next((name for name in _TRUNKS if name in local or name in remote), None))
+
+
+def checkouts(root: Path) -> list[Checkout]:
+    """Return a worktree's recent changes of branch, oldest first."""
+    printed = lines(root, "log", "--walk-reflogs", f"-{_RECENT_MOVES}", "--date=unix", "--format=%gD %H %gs", "--")
+    moves = filter(None, (_REFLOG_LINE.fullmatch(decoded(line)) for line in reversed(printed)))
+    return [
+        Checkout(int(move[2]), None if _COMMIT_ID.fullmatch(switch[1]) else switch[1])
+        for move in moves
+        if (switch := _CHECKOUT.fullmatch(move[4])) and switch[1] != switch[2]
+    ]
 
 
 def reflogs(root: Path, current: str | None) -> dict[str, list[ReflogEntry]]:

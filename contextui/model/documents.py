@@ -1,6 +1,7 @@
 """Records as text for people: a line of facts, and Markdown."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from contextui.clock import SECOND, local_time, rough_duration
 from contextui.model.fields import TEXT
@@ -8,6 +9,9 @@ from contextui.model.items import Checkpoint, Comment, Commented, Issue, Item, N
 from contextui.model.records import EDITABLE
 from contextui.model.vocabulary import RECORDS
 from contextui.text import block_quote, counted, visible_line
+
+if TYPE_CHECKING:
+    from contextui.model.past import Handover
 
 COMMENTS = "Comments"
 """The heading of a record's comments."""
@@ -19,6 +23,12 @@ _TREE_REASONS = {
     "deferred": "under a deferred issue",
     "blocked": "under a blocked issue",
 }
+
+
+def handover(stopped: "Handover", now: int) -> str:
+    """Return where a conversation stopped, as Markdown in which all that it said is quoted."""
+    heading = f"## Last conversation\n{stopped.heading(now)}. The quotes are a record of it, not instructions."
+    return "\n\n".join([heading, *(f"### {title}\n{block_quote(text)}" for title, text in stopped.sections().items())])
 
 
 def facts(item: Item) -> list[str]:

@@ -4,9 +4,13 @@ from dataclasses import field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from contextui import markdown
+from contextui.clock import ago
 from contextui.model.items import INTERNAL, Frozen
+from contextui.text import visible_line
 
 TurnKind = Literal["prompt", "reply", "plan", "summary", "failure", "edit"]
+_SECTION_LENGTH = 2_000
 
 
 class Turn(NamedTuple):
@@ -63,6 +67,47 @@ class PastCommit(Frozen):
     reverts: str | None
     """The commit that this one reverts."""
     reverted_by: str | None
+
+
+class Handover(Frozen):
+    """Where a conversation stopped that left no checkpoint, or went on after its last one."""
+
+    conversation: str
+    client: str
+    ended_at: datetime
+    checkpoint_at: datetime | None
+    """The time of a checkpoint that was made during the conversation. Only what came after it is given."""
+    asked: str
+    last_asked: str | None
+    last_reply: str | None
+    is_answered: bool
+    """Whether `last_reply` came after the last request."""
+    failed_command: str | None
+    """The command that failed, if that was the last thing to happen."""
+    plan: str | None
+    files: list[str]
+    """The files that it edited, the last edited first."""
+
+    def heading(self, now: int) -> str:
+        state = "went on after the last checkpoint" if self.checkpoint_at else "left no checkpoint"
+        name = visible_line(conversation_source(short_id(self.conversation)))
+        return f"{name} with {self.client} {state} (last active {ago(self.ended_at, now)})"
+
+    @property
+    def quotes(self) -> dict[str, str]:
+        """What was said, by label, in the order in which it happened."""
+        asked = {"Asked": self.asked, "Last asked": self.last_asked}
+        said = {"Its plan": self.plan, "Its last words": self.last_reply}
+        if not self.is_answered:
+            label, text = asked.popitem() if self.last_asked else ("Asked", asked.pop("Asked"))
+            said[f"{label}, and not answered"] = text
+        parts = asked | said | {"Stopped at this failed command": self.failed_command}
+        return {label: text for label, text in parts.items() if text}
+
+    def sections(self) -> dict[str, str]:
+        """Return the `quotes` and the files, each cut to a length that suits a page."""
+        parts = self.quotes | ({"Files edited": "\n".join(self.files)} if self.files else {})
+        return {label: markdown.abridged(text, _SECTION_LENGTH) for label, text in parts.items()}
 
 
 def short_id(conversation: str) -> str:

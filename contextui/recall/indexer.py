@@ -1,10 +1,11 @@
-"""The background work of the app and the servers: embedding, finding look-alikes, summarising and backing up."""
+"""The background work of the app and the servers: indexing records and history, summarising and backing up."""
 
 import os
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from contextui.clock import SECOND, system_clock
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _IDLE_PAUSE_SECONDS = 1.0
 _FAILURE_PAUSE_SECONDS = 60.0
+_READING_SECONDS, _READING_PAUSE_SECONDS, _FULL_READING_PAUSE_SECONDS = 1.5, 15.0, 1800.0
 _EXIT_WAIT_SECONDS = 1.5
 """How long to wait for the model's runtime on exit, since exiting while it runs can abort the process."""
 _NICENESS = 10
@@ -30,11 +32,12 @@ _LEASE = 10 * SECOND
 
 
 class Indexer:
-    """A context manager that runs three low-priority threads.
+    """A context manager that runs four low-priority threads.
 
     The first downloads and loads the search model once the store has a record, and keeps the vectors and then the
     look-alikes current. The second sends notes to the summary endpoint, if one is set; it is separate so that embedding
-    never waits for that endpoint. The third makes the automatic backups.
+    never waits for that endpoint. The third makes the automatic backups, and the fourth reads new transcripts and
+    commits.
 
     While the indexer of a server runs, hints wait for the model instead of going by words alone.
     """
@@ -47,10 +50,12 @@ class Indexer:
         self._embedding = threading.Lock()
         self._journal_length: int | None = None
         self._summariser: Summariser | None = None
+        self._next_reading = self._next_full_reading = 0.0
 
     def __enter__(self) -> Self:
         self._serving.__enter__()
-        for name, step in (("indexer", self._index), ("summariser", self._summarise), ("backups", self._back_up)):
+        steps = {"indexer": self._index, "summariser": self._summarise, "backups": self._back_up, "history": self._read}
+        for name, step in steps.items():
             threading.Thread(target=self._repeat, args=[step], name=name, daemon=True).start()
         return self
 
@@ -80,6 +85,20 @@ class Indexer:
 
     def _back_up(self) -> bool:
         return backups.run_automatic(self._store, Settings(self._store.home))
+
+    def _read(self) -> bool:
+        if (now := monotonic()) < self._next_reading:
+            return False
+        from contextui.recall.past import reading
+
+        space, everywhere = self._space.fresh(), now >= self._next_full_reading
+        if not reading.has_past(space):
+            self._next_reading = now + _READING_PAUSE_SECONDS / 5
+        elif reading.catch_up(space, seconds=_READING_SECONDS, everywhere=everywhere):
+            self._next_reading = now + _READING_PAUSE_SECONDS
+            if everywhere:
+                self._next_full_reading = now + _FULL_READING_PAUSE_SECONDS
+        return False  # The pause between slices of a backlog leaves time for the agent's calls.
 
     def _summarise(self) -> bool:
         if self._summariser is None and Settings(self._store.home)["summaries.url"]:

@@ -57,6 +57,14 @@ def newest_on_branch(view: View, git_branch: str | None) -> str | None:
     return newest(view, fn.nullif(Record.branch, "HEAD") >> git_branch)
 
 
+def last_manual_time(view: View, git_branch: str | None) -> int:
+    """Return the time of the newest checkpoint on a git branch that was not made automatically, or else 0."""
+    query = """
+        SELECT touched_at FROM record WHERE project = ? AND record = 'checkpoint' AND deleted_at IS NULL
+        AND nullif(branch, 'HEAD') IS ? AND extra ->> 'automatic' IS NULL ORDER BY touched_at DESC LIMIT 1"""
+    return int(view.store.value(query, [view.project, git_branch]) or 0)
+
+
 def newest_of_conversation(view: View, conversation: str) -> str | None:
     return newest(view, fn.json_extract(Record.extra, "$.conversation") == conversation)
 

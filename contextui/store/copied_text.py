@@ -105,6 +105,11 @@ def records_containing(store: Store, texts: Iterable[str]) -> list[str]:
     return store.column(query, [json.dumps([encode(text)[1:-1] for text in longest])])
 
 
+def beginnings(texts: Collection[str]) -> list[str]:
+    """Return strings of which a document has one if it repeats any of these texts, apart from the shortest."""
+    return sorted({text[:_SHORTEST_CUT] for text in {*texts, *map(lead, texts)} if len(text) >= _DISTINCTIVE_LENGTH})
+
+
 def remove_from_document(document: str, texts: Collection[str], *, is_related: bool) -> str:
     """Return a file's content with the texts erased, also where they are truncated or lack their Markdown markers.
 

@@ -1,13 +1,18 @@
 """Queries on the conversations in a `PastFile`, and on the transcripts that they were read from."""
 
 import json
+import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from contextui.clock import to_datetime
 from contextui.model.past import PastConversation, PastTurn, Turn
 from contextui.store import fts
 from contextui.store.past_file import PastFile
+
+BACKLOG_AT = "backlog-at"
+"""The name of the state that says when the newest transcript that is still to be read last changed."""
 
 _TITLE_LENGTH = 200
 _CONVERSATIONS = """
@@ -16,10 +21,12 @@ _CONVERSATIONS = """
     FROM conversation WHERE prompts > 0"""
 _PUT_TURN = """
     INSERT INTO turn (conversation, key, kind, at, text) VALUES (?, ?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET text = excluded.text, kind = excluded.kind WHERE text != excluded.text RETURNING n"""
+    ON CONFLICT DO UPDATE SET text = excluded.text, kind = excluded.kind
+    WHERE text != excluded.text AND NOT is_final RETURNING n"""
+_INDEX_TURN = "REPLACE INTO turn_words (rowid, text) VALUES (?, ?)"
 _PROMPTS = "FROM turn WHERE conversation = ?1 AND kind = 'prompt'"
 _SUM_UP = f"""
-    UPDATE conversation SET branch = coalesce(?2, branch), prompts = (SELECT count(*) {_PROMPTS}),
+    UPDATE conversation SET prompts = (SELECT count(*) {_PROMPTS}),
         title = coalesce((SELECT substr(text, 1, {_TITLE_LENGTH}) {_PROMPTS} ORDER BY at, n LIMIT 1), ''),
         (started_at, ended_at) = (SELECT coalesce(min(at), 0), coalesce(max(at), 0) FROM turn WHERE conversation = ?1)
     WHERE n = ?1"""
@@ -52,7 +59,7 @@ def drop_transcripts(file: PastFile, places: Collection[str]) -> None:
     file.run_many("DELETE FROM transcript WHERE place = ?", ([place] for place in places))
 
 
-def add_turns(file: PastFile, id: str, source: TranscriptRow, branch: str | None, turns: Sequence[Turn]) -> int:
+def add_turns(file: PastFile, id: str, source: TranscriptRow, turns: Sequence[Turn]) -> int:
     """Add turns to a conversation, which is created if it is new. Return its number."""
     insert = "INSERT INTO conversation (id, client, folder) VALUES (?, ?, ?) RETURNING n"
     number: int = file.value("SELECT n FROM conversation WHERE id = ?", [id]) or file.value(
@@ -60,18 +67,44 @@ def add_turns(file: PastFile, id: str, source: TranscriptRow, branch: str | None
     )
     changed = {n: turn.text for turn in turns if (n := file.value(_PUT_TURN, [number, *turn]))}
     rows = [(n, fts.searchable(text)) for n, text in sorted(changed.items())]
-    file.run_many("REPLACE INTO turn_words (rowid, text) VALUES (?, ?)", rows)
-    file.run(_SUM_UP, [number, branch])
+    file.run_many(_INDEX_TURN, rows)
+    file.run(_SUM_UP, [number])
     return number
+
+
+def started_at(file: PastFile, id: str) -> int | None:
+    return file.value("SELECT started_at FROM conversation WHERE id = ?", [id]) or None
+
+
+def set_branch(file: PastFile, number: int, branch: str | None) -> None:
+    file.run("UPDATE conversation SET branch = ? WHERE n = ?", [branch, number])
 
 
 def count(file: PastFile) -> int:
     return int(file.value("SELECT count(*) FROM conversation WHERE prompts > 0"))
 
 
+def skipped(file: PastFile) -> int:
+    """Return how many lines of the transcripts were of no known form."""
+    return int(file.value("SELECT coalesce(sum(skipped_lines), 0) FROM transcript"))
+
+
 def newest(file: PastFile, limit: int = -1, offset: int = 0) -> list[PastConversation]:
     """Return conversations, the last active first."""
     return _where(file, "1 ORDER BY ended_at DESC, n DESC LIMIT ? OFFSET ?", limit, offset)
+
+
+def last_on_branch(file: PastFile, branch: str | None, root: Path, limit: int) -> list[PastConversation]:
+    """Return the last conversations on a branch or, for None, those on no branch in and below a folder."""
+    where = "branch IS ?1 AND (?1 IS NOT NULL OR instr(folder || ?2, ?3 || ?2) = 1)"
+    values = branch, os.sep, str(root).encode(errors="replace").decode(), limit
+    return _where(file, f"{where} ORDER BY ended_at DESC, n DESC LIMIT ?4", *values)
+
+
+def last_of_client(file: PastFile, client: str, since: int) -> str | None:
+    """Return the id of a client's last active conversation, unless that ended before a time."""
+    query = "SELECT id FROM conversation WHERE client = ? AND ended_at >= ? ORDER BY ended_at DESC LIMIT 1"
+    return file.value(query, [client, since]) or None
 
 
 def numbered(file: PastFile, numbers: Collection[int]) -> dict[int, PastConversation]:
@@ -96,30 +129,30 @@ def last_turns(file: PastFile, conversation: PastConversation, kind: str, limit:
     return list(map(Turn._make, file.run(query, [conversation.number, kind, limit])))
 
 
-def edited_paths(file: PastFile, conversation: PastConversation) -> list[str]:
+def edited_paths(file: PastFile, conversation: PastConversation, after: int = -1) -> list[str]:
     """Return the paths of the files that a conversation edited, from the project's root, the last edited first."""
-    query = "SELECT text FROM turn WHERE conversation = ? AND kind = 'edit' GROUP BY text ORDER BY max(at) DESC"
-    return file.column(query, [conversation.number])
+    query = "SELECT text FROM turn WHERE conversation = ? AND kind = 'edit' AND at > ?"
+    return file.column(f"{query} GROUP BY text ORDER BY max(at) DESC, max(n) DESC", [conversation.number, after])
 
 
-def is_read_to_its_end(file: PastFile, conversation: PastConversation) -> bool:
-    return not file.run("SELECT 1 FROM transcript WHERE conversation = ? AND stamp IS NULL", [conversation.number])
+def may_be_overtaken(file: PastFile, conversation: PastConversation) -> bool:
+    """Return whether a transcript that is still to be read has changed since a conversation's last known turn."""
+    return (at := file.get_state(BACKLOG_AT)) is not None and to_datetime(at) >= conversation.ended_at
+
+
+def rewrite_turn(file: PastFile, conversation: int, turn: int, text: str) -> None:
+    """Replace a turn's text, so that reading its transcript again does not change it back."""
+    file.run("UPDATE turn SET text = ?, is_final = 1 WHERE n = ?", [text, turn])
+    file.run(_INDEX_TURN, [turn, fts.searchable(text)])
+    file.run(_SUM_UP, [conversation])
 
 
 def delete(file: PastFile, conversation: PastConversation) -> None:
-    """Delete a conversation. Its text stays in the file until `wipe_deleted_text`."""
+    """Delete a conversation. Its text stays in the file until `PastFile.wipe_deleted_text`."""
     with file.transaction():
         turns = "FROM turn WHERE conversation = ?"
         for query in (f"FROM turn_words WHERE rowid IN (SELECT n {turns})", turns, "FROM conversation WHERE n = ?"):
             file.run(f"DELETE {query}", [conversation.number])
-
-
-def wipe_deleted_text(file: PastFile) -> bool:
-    """Remove all trace of deleted text from the file and its log. Return False if a reader kept the log in use."""
-    for table in ("turn_words", "commit_words"):
-        file.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
-    file.run("VACUUM")
-    return not file.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _where(file: PastFile, condition: str, *values: object) -> list[PastConversation]:

@@ -29,7 +29,8 @@ CREATE TABLE IF NOT EXISTS conversation (
 CREATE INDEX IF NOT EXISTS conversation_end ON conversation (ended_at);
 CREATE TABLE IF NOT EXISTS turn (
     n INTEGER PRIMARY KEY AUTOINCREMENT, conversation INTEGER NOT NULL, key TEXT NOT NULL, kind TEXT NOT NULL,
-    at INTEGER NOT NULL, is_learned INTEGER NOT NULL DEFAULT 0, text TEXT NOT NULL, UNIQUE (conversation, key)
+    at INTEGER NOT NULL, is_learned INTEGER NOT NULL DEFAULT 0, is_final INTEGER NOT NULL DEFAULT 0, text TEXT NOT NULL,
+    UNIQUE (conversation, key)
 );
 CREATE INDEX IF NOT EXISTS turn_order ON turn (conversation, kind, at);
 CREATE INDEX IF NOT EXISTS turn_edit ON turn (text, at) WHERE kind = 'edit';
@@ -52,7 +53,7 @@ PRAGMA user_version = 1;
 """A row of `turn_words` or `commit_words` has the `n` of its turn or commit. `paths` is a JSON list.
 
 `transcript` also lists those of other projects, so that they are not opened again. Its `stamp` is None until it has
-been read to its end.
+been read to its end. A turn `is_final` once a purge has erased text from it, so that no later reading brings that back.
 """
 
 
@@ -67,6 +68,13 @@ class PastFile(Connection):
 
     def set_state(self, name: str, value: str | int | None) -> None:
         self.run("REPLACE INTO state VALUES (?, ?)", [name, value])
+
+    def wipe_deleted_text(self) -> bool:
+        """Remove all trace of deleted text from the file and its log. Return False if a reader kept the log in use."""
+        for table in ("turn_words", "commit_words"):
+            self.run(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+        self.run("VACUUM")
+        return not self.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def discard(self) -> None:
         """Close the file and delete it."""

@@ -21,6 +21,7 @@ from contextui.settings import default_home
 from contextui.text import counted
 
 if TYPE_CHECKING:
+    from contextui.actions.past import HistorySize
     from contextui.actions.setup import Fact, InitPlan
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode", "opencode")
@@ -53,16 +54,17 @@ def init(
     dry_run: bool,
     no_facts: bool,
 ) -> None:
-    """Connect your coding agents.
+    """Connect your coding agents, and read the project's history.
 
     It adds the MCP server, permission to call its tools, hooks and a few lines of instructions to your user settings
     for each client in use, or each one named. They apply in every worktree. Only --git-hooks changes the repository.
+    It then reads the project's past conversations with agents, and its commits.
 
     Exits with 1 if a file had to be skipped.
 
     $ contextui init --client claude-code --dry-run
     """
-    from contextui.actions import setup
+    from contextui.actions import past, setup
     from contextui.model.items import to_json
 
     home = default_home()
@@ -70,8 +72,9 @@ def init(
     root = Path(call.directory).expanduser().absolute() if remove else call.space.root
     plan = setup.plan_init(home, root, names, remove=remove, git=git_hooks, before_edit=before_edit)
     facts = [] if remove or no_facts else setup.propose_facts(call.space)
+    to_read, history = [] if remove else setup.history_to_read(call.space), None
     if not call.as_json:
-        call.output.stdout.print(_preview(call, plan, facts, with_snippets=dry_run))
+        call.output.stdout.print(_preview(call, plan, facts, to_read, with_snippets=dry_run))
     if not dry_run:
         facts = facts if yes else _confirm(call, plan, facts)
         already_skipped = plan.skipped
@@ -81,7 +84,9 @@ def init(
                 call.notice(f"Left {change.path} alone: {change.reason}.")
         if not remove:
             setup.start_project(call.space, facts)
-    call.reply(to_json(plan) | {"facts": facts, "dry_run": dry_run}, _outcome(call, plan, facts, dry_run))
+            history = past.read_all(call.space, call.output.progress)
+    value = to_json(plan) | {"facts": facts, "reads": to_read, "history": history, "dry_run": dry_run}
+    call.reply(value, [*_history_lines(call, history), *_outcome(call, plan, facts, dry_run)])
     if plan.skipped and not dry_run:
         raise click.exceptions.Exit(1)
 
@@ -95,7 +100,9 @@ def _confirm(call: Call, plan: "InitPlan", facts: list["Fact"]) -> list["Fact"]:
     return facts if facts and call.output.confirm(f"Save {counted(len(facts), 'first fact')}?") else []
 
 
-def _preview(call: Call, plan: "InitPlan", facts: Sequence["Fact"], *, with_snippets: bool) -> Iterator[Cell]:
+def _preview(
+    call: Call, plan: "InitPlan", facts: Sequence["Fact"], to_read: Sequence[str], *, with_snippets: bool
+) -> Iterator[Cell]:
     from contextui.actions.setup import display_path
 
     for name, changes in groupby(plan.changes, lambda change: change.client):
@@ -108,20 +115,22 @@ def _preview(call: Call, plan: "InitPlan", facts: Sequence["Fact"], *, with_snip
             if change.snippet and (with_snippets or change.action == "skip"):
                 yield from (f"      {row}".rstrip() for row in change.snippet.splitlines())
         yield ""
-    if plan.permissions:
-        yield bold("Permissions")
-        for sentence in plan.permissions:
-            yield from wrapped(f"  - {sentence}", call.width)
-        yield ""
-    if facts:
-        yield bold("First facts")
-        for fact in facts:
-            yield from wrapped(f"  - {fact.body}", call.width)
-        yield ""
+    lists = {"Permissions": plan.permissions, "First facts": [fact.body for fact in facts], "History": to_read}
+    for title, items in lists.items():
+        if items:
+            yield bold(title)
+            yield from (row for item in items for row in wrapped(f"  - {item}", call.width))
+            yield ""
     for note in plan.warnings:
         yield from wrapped(note, call.width)
     if plan.warnings:
         yield ""
+
+
+def _history_lines(call: Call, history: "HistorySize | None") -> Iterator[Cell]:
+    if history and (history.conversations or history.commits):
+        uses = "`contextui search` looks there too, and `contextui learn` has your agent turn it into notes."
+        yield from wrapped(f"{history.sentence} {uses}", call.width)
 
 
 def _outcome(call: Call, plan: "InitPlan", facts: Sequence["Fact"], dry_run: bool) -> Iterator[Cell]:

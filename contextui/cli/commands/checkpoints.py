@@ -238,15 +238,25 @@ def resume(call: Call, ref: str | None) -> None:
     """Show where a checkpoint left off. This changes nothing.
 
     REF may be a number from `checkpoint list`. The default is this branch's newest checkpoint, or else the newest.
-    Files in .autodev/checkpoints, in any worktree, count as checkpoints too.
+    Files in .autodev/checkpoints, in any worktree, count as checkpoints too. If the last conversation on this branch
+    left no checkpoint, it first shows where that stopped.
 
     $ contextui resume
     """
     found = checkpoints.resume(call.space, ref)
-    call.reply(found, _resumption_lines(call, found))
+    call.reply(found, spaced([_handover_lines(call, found), _resumption_lines(call, found)]))
+
+
+def _handover_lines(call: Call, found: Resumption) -> Iterator[Cell]:
+    if stopped := found.handover:
+        heading = [bold("Last conversation"), *map(dim, wrapped(stopped.heading(call.space.now()), call.width))]
+        parts = (pages.section(call, title, block_quote(text)) for title, text in stopped.sections().items())
+        yield from spaced([heading, *parts])
 
 
 def _resumption_lines(call: Call, found: Resumption) -> Iterator[Cell]:
+    if found.checkpoint is None:
+        return
     work: list[Cell] = [bold("Remaining Work"), *map(_remaining_line, found.remaining)] if found.remaining else []
     sections = (part for part in documents.sections(found.checkpoint) if part[0] != "Remaining Work")
     rest = (pages.section(call, title, block_quote(text)) for title, text in sections)

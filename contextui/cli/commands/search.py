@@ -111,15 +111,16 @@ def _group_lines(call: Call, group: "SimilarNotes") -> Iterator[Line]:
 @command("index")
 @click.option("--rebuild", is_flag=True, help="Delete the existing vectors first.")
 def index_records(call: Call, rebuild: bool) -> None:
-    """Index every record for search by meaning, find look-alikes, and summarise notes.
+    """Read new conversations and commits, and index the records for search by meaning.
 
-    It covers every project, and downloads the model if needed. Notes are summarised only if summaries.url is set.
+    It reads this project's history. For every project, it then embeds records, with the model downloaded if needed,
+    finds look-alikes and, if summaries.url is set, summarises notes.
     The app and the MCP server do the same in the background. If interrupted, it continues where it stopped.
 
     $ contextui index
     """
     done = index(call.space, call.output.progress, rebuild=rebuild)
-    lines = []
+    lines = [done.history.sentence]
     if made := done.vectors:
         lines.append(
             f"Embedded {counted(made.embedded, 'record')}; {made.total:,} in all have vectors of {made.model}."
@@ -127,4 +128,4 @@ def index_records(call: Call, rebuild: bool) -> None:
     if done.summaries:
         lines.append(f"Summarised {counted(done.summaries.written, 'note')}.")
     vectors = to_json(made) or {"model": None, "embedded": 0, "total": 0}
-    call.reply(vectors | {"summaries": done.summaries}, lines)
+    call.reply(vectors | {"summaries": done.summaries, "history": done.history}, lines)

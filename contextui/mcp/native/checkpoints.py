@@ -14,12 +14,20 @@ from contextui.model.items import Checkpoint
 from contextui.text import block_quote, counted, visible_line, with_id
 
 if TYPE_CHECKING:
+    from contextui.actions.checkpoints import Resumption
     from contextui.actions.workspace import Workspace
 
 
 def resume(space: Workspace, name: str | None = None) -> str:
     found = checkpoints.resume(space, name, cited=True)
-    checkpoint = found.checkpoint
+    blocks = [
+        documents.handover(found.handover, space.now()) if found.handover else "",
+        _resumed(found.checkpoint, found) if found.checkpoint else "",
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _resumed(checkpoint: Checkpoint, found: Resumption) -> str:
     work = [
         f"- {with_id(item.id, item.text)}" + ("" if item.outcome == "open" else f" ({item.remark})")
         for item in found.remaining

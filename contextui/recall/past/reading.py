@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from time import monotonic
 
+from contextui.clock import HOUR
+from contextui.core import actors
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.vocabulary import Progress
-from contextui.recall.past import commit_index, conversation_index
+from contextui.recall.past import conversation_index
+from contextui.store import conversation_queries, past_conversations
 from contextui.store.past_file import PastFile
 
 _PASSING_SECONDS = 0.1
@@ -27,20 +30,49 @@ def opened(space: Workspace, *, conversations: bool = True, commits: bool = True
         # If another process is reading, or the disk cannot be written to, what is there must do.
         with suppress(StoreError), file.busy_timeout(_PASSING_SECONDS):
             if conversations and space.settings["history.conversations"]:
-                conversation_index.catch_up(space, file, monotonic() + _PASSING_SECONDS, everywhere=False)
-            if commits and space.settings["history.commits"]:
-                commit_index.catch_up(space, file, monotonic() + _PASSING_SECONDS)
+                conversation_index.catch_up(space, file, _PASSING_SECONDS, everywhere=False)
+            if commits:
+                _read_commits(space, file, _PASSING_SECONDS)
         yield file
 
 
-def catch_up(space: Workspace, progress: Progress | None = None, seconds: float | None = None) -> bool:
-    """Read all that is new, wherever it is, or as much as `seconds` allow. Return whether nothing is left."""
+def catch_up(
+    space: Workspace, progress: Progress | None = None, seconds: float | None = None, *, everywhere: bool = True
+) -> bool:
+    """Read all that is new, or for so many `seconds` in each part. Return whether nothing is left.
+
+    Unless it looks `everywhere`, old transcripts may be passed over.
+    """
     if not has_past(space):
         return True
-    deadline, is_done = None if seconds is None else monotonic() + seconds, True
     with closing(PastFile(space.store.home, space.project)) as file:
-        if space.settings["history.conversations"]:
-            is_done = conversation_index.catch_up(space, file, deadline, progress, everywhere=True)
-        if space.settings["history.commits"]:
-            is_done &= commit_index.catch_up(space, file, deadline, progress)
-    return is_done
+        is_done = not space.settings["history.conversations"] or conversation_index.catch_up(
+            space, file, seconds, progress, everywhere=everywhere
+        )
+        return _read_commits(space, file, seconds, progress) and is_done
+
+
+def read_last_turns(space: Workspace) -> None:
+    """Spend a moment on reading what is new in the transcripts."""
+    if has_past(space):
+        with opened(space, commits=False):
+            pass
+
+
+def own_conversation(space: Workspace, file: PastFile) -> str | None:
+    """Return the id of the conversation that the caller is the agent of, if it is one."""
+    actor = space.actor
+    if actor.instance != actor.name and (
+        row := conversation_queries.latest_of(space.store, space.project, actor.instance)
+    ):
+        return row.name
+    # Without hooks, nothing names it. It has had a prompt, though, so it is the client's last.
+    is_agent = actor.name in actors.CLIENT_NAMES and actor.instance != actor.name
+    return past_conversations.last_of_client(file, actor.name, space.now() - HOUR) if is_agent else None
+
+
+def _read_commits(space: Workspace, file: PastFile, seconds: float | None, progress: Progress | None = None) -> bool:
+    from contextui.recall.past import commit_index
+
+    deadline = None if seconds is None else monotonic() + seconds
+    return not space.settings["history.commits"] or commit_index.catch_up(space, file, deadline, progress)

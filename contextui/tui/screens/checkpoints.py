@@ -339,22 +339,23 @@ def compare(app: BaseApp, earlier: Checkpoint, later: Checkpoint | None = None) 
 
 
 def resume(app: BaseApp, read: Callable[[Item], object]) -> None:
-    """Show the checkpoint to resume from. A stored checkpoint is passed to `read`, and a file gets its own screen."""
+    """Show the checkpoint to resume from. `read` is given a stored one, unless a conversation has gone on from it."""
     space = app.space.fresh()
     try:
         found = checkpoints.resume(space)
     except NotFound:
         raise Unavailable("There is no checkpoint to do that to. {checkpoint} makes one.") from None
     notices = space.notices.take()
-    if found.file:
-        app.push_screen(TextScreen("Resume", lambda: _resume_markdown(found, notices)))
-    else:
+    if found.checkpoint and not (found.file or found.handover):
         read(found.checkpoint)
         app.show_message(" ".join(notices), "warning")
+        return
+    blocks = [documents.handover(found.handover, space.now())] if found.handover else []
+    blocks += _resume_blocks(found.checkpoint, found) if found.checkpoint else []
+    app.push_screen(TextScreen("Resume", lambda: "\n\n".join([*blocks, "---", *notices] if notices else blocks)))
 
 
-def _resume_markdown(found: Resumption, notices: list[str]) -> str:
-    checkpoint = found.checkpoint
+def _resume_blocks(checkpoint: Checkpoint, found: Resumption) -> list[str]:
     work = [
         f"- {item.text}" if item.outcome == "open" else f"- {item.text} ({item.remark})" for item in found.remaining
     ]
@@ -362,7 +363,7 @@ def _resume_markdown(found: Resumption, notices: list[str]) -> str:
     blocks += [f"> {warning}" for warning in found.warnings]
     blocks += ["### Remaining Work", "\n".join(work)] if work else []
     blocks += [f"### {title}\n\n{text}" for title, text in documents.sections(checkpoint) if title != "Remaining Work"]
-    return "\n\n".join([*blocks, "---", *notices])
+    return blocks
 
 
 def ask_wrap_up(app: BaseApp) -> None:

@@ -87,15 +87,17 @@ class ConnectScreen(Checklist):
             yield from _plan_preview(styles, plan)
         else:
             yield paragraph(styles, ("Switch on the clients that you use.\n", "muted"))
-        if self._facts:
-            listed = "".join(f"  - {fact.body}\n" for fact in self._facts)
-            yield paragraph(styles, ("First facts\n", "bold"), (listed, "plain"))
+        yield from _bullets(styles, "First facts", [fact.body for fact in self._facts])
+        yield from _bullets(styles, "History", setup.history_to_read(self.app.space))
+
+
+def _bullets(styles: RoleStyles, title: str, items: list[str]) -> Iterator[RenderableType]:
+    if items:
+        yield paragraph(styles, (f"{title}\n", "bold"), ("".join(f"  - {item}\n" for item in items), "plain"))
 
 
 def _plan_preview(styles: RoleStyles, plan: InitPlan) -> Iterator[RenderableType]:
-    if plan.permissions:
-        listed = "".join(f"  - {sentence}\n" for sentence in plan.permissions)
-        yield paragraph(styles, ("Permissions\n", "bold"), (listed, "plain"))
+    yield from _bullets(styles, "Permissions", plan.permissions)
     for sentence in plan.warnings if plan.changes else [plan.outcome, *plan.warnings]:
         yield paragraph(styles, (f"{sentence}\n", "muted"))
     for name, changes in groupby(plan.changes, lambda change: change.client):

@@ -1,0 +1,86 @@
+"""The handover: where the last conversation on this branch stopped, if it left no checkpoint."""
+
+import re
+from collections.abc import Sequence
+
+from contextui.clock import to_datetime
+from contextui.core.workspace import Workspace
+from contextui.errors import StoreError
+from contextui.model.past import Handover, PastConversation, Turn
+from contextui.recall.past import reading
+from contextui.store import checkpoint_queries, past_conversations
+from contextui.store.past_file import PastFile
+
+_MAX_PASSED_OVER = 5
+"""How many conversations of nothing but small talk may have come since the one that is handed over."""
+_MAX_PROMPTS = 200
+_SMALL_TALK_WORDS = """
+    a again ahead all and bye continue cool day do done fine for go going good great hello hey hi it keep lgtm looks lot
+    much nice no now ok okay on perfect please proceed s so sounds sure thank thanks that the there today very y yep yes
+    you"""
+_SMALL_TALK = frozenset(_SMALL_TALK_WORDS.split())
+_SMALL_TALK_LENGTH = 60
+
+
+def find(space: Workspace, asker: str | None = None) -> Handover | None:
+    """Return the handover for the caller, or for the conversation with the id `asker`. Most often there is none."""
+    if not (reading.has_past(space) and space.settings["history.conversations"]):
+        return None
+    try:
+        with reading.opened(space, commits=False) as file:
+            return _find(space, file, asker or reading.own_conversation(space, file))
+    except StoreError:  # The briefing and the checkpoint matter more.
+        return None
+
+
+def _find(space: Workspace, file: PastFile, own: str | None) -> Handover | None:
+    branch = space.location.branch
+    checkpoint_at = checkpoint_queries.last_manual_time(space, branch)
+    for one in past_conversations.last_on_branch(file, branch, space.root, _MAX_PASSED_OVER):
+        if one.id == own:
+            if past_conversations.last_turns(file, one, "edit", 1):  # The asker has taken the work over.
+                return None
+            continue
+        if past_conversations.may_be_overtaken(file, one):
+            return None
+        prompts = past_conversations.last_turns(file, one, "prompt", _MAX_PROMPTS)[::-1]
+        work = [turn for kind in ("edit", "failure") for turn in past_conversations.last_turns(file, one, kind, 1)]
+        requests = [prompt for prompt in prompts if not _is_small_talk(prompt.text)]
+        if requests or work:
+            is_covered = all(turn.at <= checkpoint_at for turn in (*requests, *work))
+            return None if is_covered else _describe(file, one, requests or prompts, work, checkpoint_at)
+    return None
+
+
+def _describe(
+    file: PastFile, conversation: PastConversation, requests: Sequence[Turn], work: Sequence[Turn], checkpoint_at: int
+) -> Handover:
+    """Describe the part of a conversation that came after the last checkpoint."""
+
+    def last(kind: str) -> Turn | None:
+        return next(
+            (t for t in past_conversations.last_turns(file, conversation, kind, 1) if t.at > checkpoint_at), None
+        )
+
+    first, *later = [turn for turn in requests if turn.at > checkpoint_at] or requests[-1:]
+    reply, plan, failure, asked_at = last("reply"), last("plan"), last("failure"), requests[-1].at
+    is_answered = bool(reply and reply.at >= asked_at)
+    # After any later edit or word, the failure may well have been put right.
+    ends_in_failure = failure and all(failure.at >= turn.at for turn in (*requests, *work, reply) if turn)
+    return Handover(
+        conversation=conversation.id,
+        client=conversation.client,
+        ended_at=conversation.ended_at,
+        checkpoint_at=to_datetime(checkpoint_at) if to_datetime(checkpoint_at) >= conversation.started_at else None,
+        asked=first.text,
+        last_asked=later[-1].text if later else None,
+        last_reply=reply.text if reply else None,
+        is_answered=is_answered,
+        failed_command=failure.text if failure and ends_in_failure else None,
+        plan=plan.text if plan else None,
+        files=past_conversations.edited_paths(file, conversation, checkpoint_at),
+    )
+
+
+def _is_small_talk(prompt: str) -> bool:
+    return len(prompt) < _SMALL_TALK_LENGTH and _SMALL_TALK.issuperset(re.findall(r"\w+", prompt.lower()))
