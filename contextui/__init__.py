@@ -12,11 +12,13 @@ __all__ = [
     "Claim",
     "Closing",
     "Comment",
+    "CommitPassage",
     "Compaction",
     "Conflict",
     "ContextBranch",
     "ContextuiError",
     "Conversation",
+    "ConversationPassage",
     "Disagreement",
     "Drifted",
     "Export",
@@ -87,6 +89,7 @@ if TYPE_CHECKING:
         Thread,
         to_json,
     )
+    from contextui.model.passages import CommitPassage, ConversationPassage
 else:
     _MODULES = {
         "Ambiguous": "contextui.errors",
@@ -97,11 +100,13 @@ else:
         "Claim": "contextui.actions.claims",
         "Closing": "contextui.actions.wrap_up",
         "Comment": "contextui.model.items",
+        "CommitPassage": "contextui.model.passages",
         "Compaction": "contextui.actions.wrap_up",
         "Conflict": "contextui.errors",
         "ContextBranch": "contextui.model.items",
         "ContextuiError": "contextui.errors",
         "Conversation": "contextui.actions.told",
+        "ConversationPassage": "contextui.model.passages",
         "Disagreement": "contextui.actions.branches",
         "Drifted": "contextui.actions.drift",
         "Export": "contextui.actions.transfer",

@@ -49,6 +49,7 @@ from contextui.actions.transfer import Offer, Report
 from contextui.actions.why import Step, Why
 from contextui.actions.workspace import Workspace
 from contextui.model.items import Checkpoint, ContextBranch, Issue, Item, Note, Plan, Session, Thread
+from contextui.model.passages import Passage
 from contextui.model.past import PastConversation
 
 P = ParamSpec("P")
@@ -222,6 +223,12 @@ class Memory:
             limit=limit,
             offset=offset,
         ).hits
+
+    def search_past(
+        self, text: str, where: str = "conversations", *, limit: int | None = DEFAULT_LIMIT, offset: int = 0
+    ) -> list[Passage]:
+        """Find passages in past `conversations` or `commits` by their words, best first."""
+        return self._run(search.search_past, text, where, limit=limit, offset=offset).items
 
     def brief(
         self, task: str | None = None, *, budget: int | None = None, since: str | None = None, at: str | None = None

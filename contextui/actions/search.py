@@ -1,14 +1,15 @@
 """Searching by words and meaning, and building the index that search by meaning needs."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.actions.arguments import check_page
-from contextui.core import usage
+from contextui.actions.arguments import Page, check_page
+from contextui.core import search_text, usage
 from contextui.core.workspace import Workspace
-from contextui.errors import ContextuiError
+from contextui.errors import BadInput, ContextuiError, NextStep, Option, StoreError
 from contextui.model.filters import Query
-from contextui.model.vocabulary import SEARCH_MODES, Progress, choose
+from contextui.model.passages import Passage
+from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES, Progress, choose
 from contextui.recall import search as engine
 from contextui.recall import semantic_search
 from contextui.recall.search import DEFAULT_LIMIT, Hit, Results
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
     from contextui.actions.past import HistorySize
     from contextui.recall.llm_summaries import Summarised
     from contextui.recall.vector_index import Indexed
+    from contextui.store.past_search import Table
 
 __all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
+
+_PAST_TABLES: "dict[str, Table]" = {"conversations": "turn", "commits": "commit"}
+_ADDED_PASSAGES = 3
 
 
 class IndexResult(NamedTuple):
@@ -68,6 +73,50 @@ def search(
     if count_read:
         usage.record_read(space, found.best_uids)
     return found
+
+
+def search_past(
+    space: Workspace, text: str, where: str, *, limit: int | None = DEFAULT_LIMIT, offset: int = 0
+) -> Page[Passage]:
+    """Find passages in past `conversations` or `commits` by their words, best first, one for each."""
+    from contextui.recall.past import passages, reading
+
+    check_page(limit, offset)
+    where = choose("place", where, _PAST_TABLES)
+    query = search_text.parse(space, text)
+    passages.check(space, query)
+    if not reading.has_past(space):
+        return Page([], 0)
+    if not space.settings[f"history.{where}"]:
+        space.notices.add(f"history.{where} is off, so no new {where} are read.")
+    is_in_commits = where == "commits"
+    with reading.opened(space, conversations=not is_in_commits, commits=is_in_commits) as file, file.snapshot():
+        return Page(*passages.search(space, file, _PAST_TABLES[where], query, limit or None, offset))
+
+
+def past_in_place_of(space: Workspace, text: str, found: Results) -> list[Passage]:
+    """Return the best few passages from the past that really fit, if the first page of a search has no close record."""
+    if not all(hit.weak for hit in found.hits):
+        return []
+    from contextui.recall.past import passages, reading
+
+    tables = [table for where, table in _PAST_TABLES.items() if space.settings[f"history.{where}"]]
+    if not tables or not reading.has_past(space) or not passages.is_searchable(query := search_text.parse(space, text)):
+        return []
+    with suppress(StoreError), reading.opened(space) as file, file.snapshot():  # The records' answer must not fail.
+        return passages.close_passages(space, file, tables, query, _ADDED_PASSAGES)
+    return []
+
+
+def is_in_past(where: str | None, **record_options: object) -> bool:
+    """Return whether a search is in the past rather than the records. If so, refuse the options that need records."""
+    if where is None or (where := choose("place", where, SEARCH_PLACES)) == "records":
+        return False
+    for name, value in record_options.items():
+        if value is not None and value is not False and value not in ("hybrid", "words"):
+            step = NextStep("Leave out {}.", Option(name, "meaning" if value == "meaning" else None))
+            raise BadInput(f"Past {where} are searched only by their words, and only in this project.", step)
+    return True
 
 
 def embed(space: Workspace) -> int:

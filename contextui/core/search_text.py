@@ -33,6 +33,11 @@ def read(space: Workspace, text: str | Query, *, all_projects: bool = False) -> 
     """Parse a search's text, and leave a notice for each likely mistake in it. A `Query` is returned as it is."""
     if isinstance(text, Query):
         return text
+    return _with_possible_phrases(space, filters.checked(space, parse(space, text)), all_projects=all_projects)
+
+
+def parse(space: Workspace, text: str) -> Query:
+    """Split a search's text into texts and conditions, without checking either against the records."""
     lines = (_COLOUR.sub("", _both_ends(text)).strip() or text[:_MAX_PASTED_LENGTH]).splitlines()
     by_line = {line: list(grammar.tokens(line)) for line in lines}
     tokens = list(chain.from_iterable(by_line.values()))
@@ -44,7 +49,8 @@ def read(space: Workspace, text: str | Query, *, all_projects: bool = False) -> 
         texts = _without_signs(texts) or texts[:MAX_TERMS]
     hints = dict.fromkeys(filter(None, (_hint(token, is_pasted=is_pasted) for token in tokens)))
     query = Query((*texts, *(token.term for token in conditions)), tuple(hints)[:MAX_HINTS], is_pasted)
-    return _with_possible_phrases(space, filters.checked(space, query), all_projects=all_projects)
+    is_sentence = sum(not term.is_phrase for term in texts) >= _MIN_SENTENCE_LENGTH
+    return _unquoted(query, [term for term in texts if is_sentence and " " not in term.values[0]])
 
 
 def _both_ends(text: str) -> str:
@@ -118,14 +124,15 @@ def _hint(token: Token, *, is_pasted: bool) -> str:
 def _with_possible_phrases(space: Workspace, query: Query, *, all_projects: bool) -> Query:
     """Return the query with its phrases required if some record has them all. Otherwise they only rank."""
     phrases = [term for term in query.texts if term.is_phrase]
-    if not phrases:
+    if not phrases or not Scope(filters.bind(space, query), all_projects=all_projects).is_empty():
         return query
-    is_sentence = len(query.texts) - len(phrases) >= _MIN_SENTENCE_LENGTH
-    optional = [term for term in phrases if is_sentence and " " not in term.values[0]]
-    query = _unquoted(query, optional)
-    if optional == phrases or not Scope(filters.bind(space, query), all_projects=all_projects).is_empty():
-        return query
-    named = " and ".join(quoted(term.values[0]) for term in phrases[:MAX_HINTS] if term not in optional)
+    return without_phrases(space, query)
+
+
+def without_phrases(space: Workspace, query: Query) -> Query:
+    """Return the query with its phrases no longer required, and leave a notice that nothing has them."""
+    phrases = [term for term in query.texts if term.is_phrase]
+    named = " and ".join(quoted(term.values[0]) for term in phrases[:MAX_HINTS])
     space.notices.add(f"No match has exactly {named}; searched for the words.")
     return _unquoted(query, phrases)
 

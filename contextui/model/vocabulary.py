@@ -45,6 +45,7 @@ SORTS = {
 ME, NOBODY = "me", "none"
 """The words for the caller and for no one, where an assignee is named."""
 SEARCH_MODES = ("hybrid", "words", "meaning")
+SEARCH_PLACES = ("records", "conversations", "commits")
 
 TEMPLATES = {
     "decision": "Choice: \n\nRationale: \n\nTrade-offs: \n\nRejected: ",

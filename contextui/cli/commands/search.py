@@ -2,20 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from contextui.actions.search import DEFAULT_LIMIT, Hit, Results, index, search
+from contextui.actions.search import (
+    DEFAULT_LIMIT,
+    Hit,
+    Results,
+    index,
+    is_in_past,
+    past_in_place_of,
+    search,
+    search_past,
+)
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.layout import Line, Span, clipped, dim, handle, joined, line, spaced, table
+from contextui.cli.layout import Line, Span, bold, clipped, dim, handle, joined, line, spaced, table, wrapped
 from contextui.cli.parsing import command
 from contextui.cli.views import rows
+from contextui.clock import ago
 from contextui.errors import BadInput
 from contextui.model.items import Note, to_json
-from contextui.model.vocabulary import SEARCH_MODES
-from contextui.text import counted
+from contextui.model.passages import SHORT_COMMIT_LENGTH, CommitPassage, Passage
+from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES
+from contextui.text import counted, visible_line
 
 if TYPE_CHECKING:
     from contextui.actions.look_alikes import SimilarNotes
@@ -23,6 +35,9 @@ if TYPE_CHECKING:
 
 @command("search")
 @click.argument("text", type=options.FILTER, nargs=-1, required=True)
+@click.option(
+    "--in", "where", type=options.word("place", SEARCH_PLACES), help=options.one_of(SEARCH_PLACES, default="records")
+)
 @click.option("--mode", type=options.word("mode", SEARCH_MODES), default="hybrid", help=options.one_of(SEARCH_MODES))
 @click.option(
     "--threshold", type=float, metavar="0-1", help="Minimum similarity in meaning for a record with none of the words."
@@ -30,18 +45,41 @@ if TYPE_CHECKING:
 @click.option("--deep", is_flag=True, help="Rerank the best 20: slower but more accurate. Needs sentence-transformers.")
 @click.option("--all-projects", is_flag=True, help="Search every project in the store.")
 @options.paged_with(str(DEFAULT_LIMIT))
-def search_records(call: Call, text: str, **choices: Any) -> None:
+def search_records(call: Call, text: str, where: str | None, **choices: Any) -> None:
     """Find records by their words and their meaning, best first.
 
     Any word may match, even with a typo. Filter terms, such as kind:decision or -tag:old, must match. So must a
     "phrase", if any record has it. The rest is text, so you can paste an error or a command with its flags.
 
+    --in searches past conversations with agents, or commit messages, by their words. If no record is close, the best
+    few of those are added anyway.
+
     $ contextui search why do we retry webhooks kind:decision
+    $ contextui search why did we drop Redis --in conversations
     """
     limit = DEFAULT_LIMIT if call.limit is None else call.limit
+    if where and is_in_past(where, **choices):
+        past = search_past(call.space, text, where, limit=limit, offset=call.offset)
+        call.reply_page(past.items, past.total, _passage_lines(call, past.items), "Nothing matches.")
+        return
     found = search(call.space, text, limit=limit, offset=call.offset, progress=call.output.progress, **choices)
     empty = "Nothing matches." + ("" if choices["all_projects"] else " --all-projects looks further.")
-    call.reply_page(found.hits, found.total, _lines(call, found), empty)
+    history = [] if where or call.offset else past_in_place_of(call.space, text, found)
+    heading = [bold("From past conversations and commits, which may be out of date:")] if history else []
+    lines = spaced([_lines(call, found), chain(heading, _passage_lines(call, history))])
+    call.reply_page(found.hits, found.total, lines, "No record matches." if history else empty, history=history)
+
+
+def _passage_lines(call: Call, passages: list[Passage]) -> Iterator[Line]:
+    for passage in passages:
+        weak = dim("(weak)") if passage.weak else None
+        facts = [handle(passage.source), dim(ago(passage.at, call.space.now())), dim(passage.origin), weak]
+        if isinstance(passage, CommitPassage) and passage.reverted_by:
+            facts.append(Span(f"(reverted by {passage.reverted_by[:SHORT_COMMIT_LENGTH]})", "yellow"))
+        yield clipped(joined(facts, "  "), call.width)
+        for text in passage.lines:
+            for part in wrapped(f"> {visible_line(text)}", call.width and max(call.width - 4, 20)):
+                yield line("    ", _highlighted(part, passage.words, ""))
 
 
 def _lines(call: Call, found: Results) -> Iterator[Line]:
@@ -63,11 +101,11 @@ def _hit_row(hit: Hit) -> list[Line]:
     return [line(handle(item.id)), line(kind), joined([weak, project, ended, replaces, outdated, rows.named(item)])]
 
 
-def _highlighted(passage: str, words: list[str]) -> Line:
+def _highlighted(passage: str, words: list[str], style: str = "dim") -> Line:
     if not words:
-        return line(dim(passage))
+        return line(Span(passage, style))
     parts = re.split(f"({'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})", passage, flags=re.I)
-    return [Span(part, "bold" if position % 2 else "dim") for position, part in enumerate(parts)]
+    return [Span(part, "bold" if position % 2 else style) for position, part in enumerate(parts)]
 
 
 @command()

@@ -24,10 +24,10 @@ from contextui.mcp.deferred import (
     threads,
     why,
 )
-from contextui.mcp.native import markdown
+from contextui.mcp.native import markdown, past
 from contextui.mcp.tools import Parameter, Tool, flag, number, text, texts
 from contextui.model.items import Item
-from contextui.model.vocabulary import SEARCH_MODES, choose
+from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES, choose
 
 if TYPE_CHECKING:
     from contextui.actions.workspace import Workspace
@@ -57,9 +57,14 @@ def brief(space: Workspace, task: str | None = None, budget: int | None = None, 
 
 def _search(space: Workspace, query: str, limit: int | None = None, offset: int = 0, **options: Any) -> str:
     limit = replies.rows_wanted(limit, _HITS)
+    if (where := options.pop("in", None)) and search.is_in_past(where, **options):
+        passages = search.search_past(space, query, where, limit=limit, offset=offset)
+        return past.passages_page(space, passages.items, passages.total, offset)
     found = search.search(space, query, limit=limit, offset=offset, has_indexer=True, **options)
-    empty = "Nothing matches. Try other or fewer words, or `list` to browse."
-    return replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
+    added = [] if where or offset else search.past_in_place_of(space, query, found)
+    empty = "No record matches." if added else "Nothing matches. Try other or fewer words, or `list` to browse."
+    page = replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
+    return f"{page}\n\n## From history\n{past.passages_page(space, added, len(added))}" if added else page
 
 
 def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False, causes: str | None = None) -> str:
@@ -126,6 +131,7 @@ SEARCH = Tool(
     {
         "query": text("A question, words or an error; field:value filters as in list", required=True),
         "limit": number(),
+        "in": text(choices=SEARCH_PLACES),
         "offset": number(),
         "mode": text(choices=SEARCH_MODES),
         "threshold": Parameter("number"),

@@ -1,0 +1,102 @@
+"""Queries that find turns and commits in a `PastFile` by their words."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from contextui.store.past_file import PastFile
+
+Table = Literal["turn", "commit"]
+
+_ROWS = {"turn": "turn", "commit": "git_commit"}
+_GROUP_AND_TIME = {"turn": ("conversation", "at"), "commit": ("n", "authored_at")}
+_COLUMN_WEIGHTS = {"turn": "1", "commit": "3, 1, 0.5"}
+"""For a commit, they are those of its subject, its body and its paths."""
+_COUNTED_MATCHES = 200
+_TURN = "SELECT n, conversation, kind, at, text FROM turn"
+
+
+class Match(NamedTuple):
+    n: int
+    group: int
+    """A turn's conversation, or a commit's own number."""
+    score: float
+
+
+class TurnRow(NamedTuple):
+    n: int
+    conversation: int
+    kind: str
+    at: int
+    text: str
+
+
+class Exchange(NamedTuple):
+    """A prompt, and what the agent said before the next one."""
+
+    prompt: TurnRow | None
+    replies: list[int]
+    """The numbers of the replies and plans, in order."""
+    next_prompt: TurnRow | None
+
+
+def approximate_count(file: PastFile, table: Table) -> int:
+    query = f"SELECT (SELECT max(n) FROM {_ROWS[table]}) - (SELECT min(n) FROM {_ROWS[table]}) + 1"
+    return int(file.value(query) or 0)
+
+
+def estimate_matches(file: PastFile, table: Table, queries: Sequence[str]) -> list[int]:
+    """Return about how many rows match each FTS5 query. A common word is counted only in the first rows."""
+    query = f"""
+        SELECT (
+            SELECT iif(count(*) < ?2, count(*), ?2 * ?3 / (max(rowid) - min(rowid) + 1))
+            FROM (SELECT rowid FROM {table}_words WHERE {table}_words MATCH value LIMIT ?2)
+        ) FROM json_each(?1)"""
+    return file.column(query, [json.dumps(queries), _COUNTED_MATCHES, approximate_count(file, table)])
+
+
+def matches(
+    file: PastFile, table: Table, match: str, period: tuple[int, int], *, among: int = -1, limit: int = -1
+) -> list[Match]:
+    """Return the rows of a period that match an FTS5 query, best first. Only the first `among` are ranked."""
+    group, time = _GROUP_AND_TIME[table]
+    # A conversation without a prompt is not listed, and cannot be shown.
+    listed = "AND (SELECT prompts FROM conversation WHERE conversation.n = turn.conversation)" * (table == "turn")
+    query = f"""
+        SELECT n, {group}, score FROM (
+            SELECT * FROM (
+                SELECT rowid AS found, -bm25({table}_words, {_COLUMN_WEIGHTS[table]}) AS score
+                FROM {table}_words WHERE {table}_words MATCH ? LIMIT ?
+            ) ORDER BY score DESC LIMIT ?
+        ) CROSS JOIN {_ROWS[table]} ON n = found WHERE {time} BETWEEN ? AND ? {listed}
+        ORDER BY score DESC, {time} DESC"""
+    return list(map(Match._make, file.run(query, [match, among, limit, *period])))
+
+
+def turn(file: PastFile, number: int) -> TurnRow:
+    return TurnRow._make(file.run(f"{_TURN} WHERE n = ?", [number])[0])
+
+
+def exchange_of(file: PastFile, member: TurnRow) -> Exchange:
+    def nearest_prompt(comparison: str, order: str) -> TurnRow | None:
+        query = f"""{_TURN} WHERE conversation = ? AND kind = 'prompt' AND (at, n) {comparison} (?, ?)
+            ORDER BY at {order}, n {order} LIMIT 1"""
+        return next(map(TurnRow._make, file.run(query, [member.conversation, member.at, member.n])), None)
+
+    prompt, following = nearest_prompt("<=", "DESC"), nearest_prompt(">", "ASC")
+    start, end = (prompt.at, prompt.n) if prompt else (0, 0), (following.at, following.n) if following else (2**62, 0)
+    query = """
+        SELECT n FROM turn INDEXED BY turn_order WHERE conversation = ? AND kind IN ('reply', 'plan')
+        AND (at, n) > (?, ?) AND (at, n) < (?, ?) ORDER BY at, n"""
+    return Exchange(prompt, file.column(query, [member.conversation, *start, *end]), following)
+
+
+def position(file: PastFile, row: TurnRow) -> int:
+    """Return how many turns of its conversation come before a turn."""
+    query = "SELECT count(*) FROM turn INDEXED BY turn_order WHERE conversation = ? AND (at, n) < (?, ?)"
+    return int(file.value(query, [row.conversation, row.at, row.n]))
+
+
+def number_of(file: PastFile, conversation: str | None) -> int | None:
+    number: int | None = file.value("SELECT n FROM conversation WHERE id = ?", [conversation])
+    return number
