@@ -15,4 +15,4 @@ def converse(memory, id, *turns, client="claude-code", ago="2d"):
     pairs = (one if isinstance(one, tuple) else (("prompt", "reply")[at % 2], one) for at, one in enumerate(turns))
     rows = [Turn(f"{ago}-{at}", kind, start + at * SECOND, text) for at, (kind, text) in enumerate(pairs)]
     with reading.opened(memory.space) as file, file.transaction():
-        past_conversations.add_turns(file, id, TranscriptRow(id, client, str(memory.root), True, start), "main", rows)
+        past_conversations.add_turns(file, id, TranscriptRow(id, client, str(memory.root), True, start), rows)
