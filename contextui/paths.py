@@ -1,4 +1,4 @@
-"""The names of everything in contextui's home folder, and the one way to replace a file."""
+"""The names of everything in contextui's home folder, the agent clients' folders, and the one way to replace a file."""
 
 import os
 from collections.abc import Mapping
@@ -42,6 +42,27 @@ SERVED_PROJECTS_DIR = "server/projects"
 """A store for each project that this machine hosts for others."""
 SERVER_KEYS_DIR = "server/keys"
 """A file for each access key of the hosted projects."""
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    """Return the folder that an environment variable names, or the default if it is unset or empty."""
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def claude_folder() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+
+
+def codex_folder() -> Path:
+    return folder_from("CODEX_HOME", Path.home() / ".codex")
+
+
+def gemini_folder() -> Path:
+    return folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def opencode_data_folder() -> Path:
+    return folder_from("XDG_DATA_HOME", Path.home() / ".local" / "share") / "opencode"
 
 
 def write_atomically(files: Mapping[Path, bytes], mode: int | None = None, *, durable: bool = True) -> None:

@@ -48,6 +48,27 @@ def fork_conversation(space: Workspace, name: str, parent: str, idle_seconds: in
     Conversation(space, name).inherit(parent, space.now() - idle_seconds * SECOND)
 
 
+def codex_parent(transcript: str) -> str:
+    """Return the id of the conversation that one of Codex was forked from, which it tells no hook, or ""."""
+    from contextui.transcripts import codex
+
+    return codex.forked_from(transcript)
+
+
+def codex_summary(transcript: str) -> str:
+    """Return the summary of Codex's last compaction, which it gives to no hook, or ""."""
+    from contextui.transcripts import codex
+
+    return codex.last_summary(transcript)
+
+
+def gemini_summary(transcript: str) -> str:
+    """Return the summary of Gemini CLI's last compaction, which it gives to no hook, or ""."""
+    from contextui.transcripts import gemini
+
+    return gemini.last_summary(transcript)
+
+
 def start_subagent(space: Workspace, name: str, subagent: str, *, keeps_briefing: bool) -> str:
     """Return a short briefing for a subagent of a conversation."""
     from contextui.recall import conversation_briefing

@@ -1,11 +1,10 @@
 """The hook events, and which fields of a client's input each one passes to its action."""
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextui.hooks import prompts, transcripts
 from contextui.hooks.clients import Payload
+from contextui.model import client_text
 
 if TYPE_CHECKING:
     from contextui.actions.hooks import Context
@@ -20,10 +19,7 @@ _CONTEXTS_BY_CLIENT: "dict[tuple[str, str], Context]" = {
 }
 _SAME_AGENT_GOES_ON = ("clear", "resume")
 _EDITORS = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
-_PATCHED = r"(?m)^\*\*\* (?:Update|Delete) File: (.+?)\r?$"
-_GEMINI_FAILURE = r"(?m)^Exit Code: (?!0\b)-?\d+"
-_GEMINI_STATUS_LENGTH = 400
-"""The status comes after the command's own output, within this many characters of the end."""
+_PROMPT_LENGTH = 100_000
 
 
 class Event(NamedTuple):
@@ -61,9 +57,9 @@ def _session_start(space: "Workspace", payload: Payload, most_bytes: int) -> str
     transcript = payload.text("transcript_path") if payload.client == "codex" else ""
     if source == "fork":
         idle = payload.fields.get("seconds_since_last_response")
-        hooks.fork_conversation(space, name, transcripts.codex_parent(transcript), idle if isinstance(idle, int) else 0)
+        hooks.fork_conversation(space, name, hooks.codex_parent(transcript), idle if isinstance(idle, int) else 0)
     context = _CONTEXTS_BY_CLIENT.get((payload.client, source)) or _CONTEXTS.get(source, "nothing")
-    if context == "compacted" and transcripts.codex_summary(transcript):
+    if context == "compacted" and hooks.codex_summary(transcript):
         context = "summary"
     return hooks.start_conversation(space, name, context, most_bytes, only_once=payload.may_come_twice)
 
@@ -76,15 +72,19 @@ def _subagent_start(space: "Workspace", payload: Payload, _: int) -> str:
     )
 
 
+def _typed_text(payload: Payload) -> str:
+    return client_text.typed_text(payload.text("prompt")[:_PROMPT_LENGTH])
+
+
 def _is_typed(payload: Payload) -> bool:
-    return not payload.subagent and bool(prompts.typed_text(payload.text("prompt")))
+    return not payload.subagent and bool(_typed_text(payload))
 
 
 def _prompt(space: "Workspace", payload: Payload, most_bytes: int) -> str:
     from contextui.actions import hooks
 
-    summary = transcripts.gemini_summary(payload.text("transcript_path")) if payload.client == "gemini" else ""
-    return hooks.at_prompt(space, payload.conversation, prompts.typed_text(payload.text("prompt")), most_bytes, summary)
+    summary = hooks.gemini_summary(payload.text("transcript_path")) if payload.client == "gemini" else ""
+    return hooks.at_prompt(space, payload.conversation, _typed_text(payload), most_bytes, summary)
 
 
 def _failure(payload: Payload) -> str:
@@ -92,7 +92,7 @@ def _failure(payload: Payload) -> str:
     if payload.fields.get("is_interrupt") or not payload.text("tool_input", "command"):
         return ""
     output = payload.text("tool_response", "llm_content")  # Gemini CLI has one event for success and failure.
-    failed = re.search(_GEMINI_FAILURE, output[-_GEMINI_STATUS_LENGTH:])
+    failed = client_text.is_gemini_failure(output)
     return output if failed else payload.text("error") or payload.text("error_message")
 
 
@@ -123,7 +123,7 @@ def _pre_compact(space: "Workspace", payload: Payload, _: int) -> None:
 def _post_compact(space: "Workspace", payload: Payload, _: int) -> None:
     from contextui.actions import hooks
 
-    summary = payload.text("compact_summary") or transcripts.codex_summary(payload.text("transcript_path"))
+    summary = payload.text("compact_summary") or hooks.codex_summary(payload.text("transcript_path"))
     hooks.after_compaction(space, payload.conversation, summary)
 
 
@@ -148,7 +148,7 @@ def _before_edit(space: "Workspace", payload: Payload, _: int) -> str | None:
     from contextui.actions import hooks
 
     path = payload.text("tool_input", "file_path") or payload.text("tool_input", "notebook_path")
-    paths = [path] if path else re.findall(_PATCHED, payload.text("tool_input", "command"))
+    paths = [path] if path else client_text.patched_paths(payload.text("tool_input", "command"), "Update|Delete")
     replaced = payload.text("tool_input", "old_string")
     return hooks.before_edit(space, payload.conversation, payload.subagent, paths, replaced)
 

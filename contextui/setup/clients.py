@@ -5,7 +5,6 @@ committed, and would then give this machine's paths to everyone. A post-checkout
 add worktrees often skip it, and a relative `core.hooksPath` is itself missing from a new worktree.
 """
 
-import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import Any
 
 import platformdirs
 
+from contextui import paths
 from contextui.setup.client_config import (
     WORKSPACE_FOLDER,
     Command,
@@ -167,8 +167,8 @@ def clients_in_use(home: Path, root: Path) -> list[str]:
 
 
 def _claude_code(command: Command) -> Client:
-    folder = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-    state = _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+    folder = paths.claude_folder()
+    state = paths.folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
     server = JsonServer(state, "mcpServers", {"type": "stdio", **_server_config(command)})
     hooks = Hooks(folder / "settings.json", _hook_commands(command, "claude-code"))
     # A new CLAUDE.md could hide the user's AGENTS.md.
@@ -179,7 +179,7 @@ def _claude_code(command: Command) -> Client:
 
 
 def _codex(command: Command) -> Client:
-    folder = _folder("CODEX_HOME", Path.home() / ".codex")
+    folder = paths.codex_folder()
     server = TomlServer(folder / "config.toml", "mcp_servers", {**_server_config(command), "startup_timeout_sec": 30})
     hooks = CodexHooks(folder / "hooks.json", _hook_commands(command, "codex"))
     read, unread = (MarkedBlock(folder / name, _INSTRUCTIONS) for name in ("AGENTS.md", "AGENTS.override.md"))
@@ -204,7 +204,7 @@ def _cursor(command: Command) -> Client:
 
 
 def _gemini(command: Command) -> Client:
-    folder = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    folder = paths.gemini_folder()
     settings, name = folder / "settings.json", "GEMINI.md"
     with suppress(UnusableFile):
         match parse_json(read_text(settings)).get("context", "fileName"):
@@ -226,7 +226,7 @@ def _vscode(command: Command) -> Client:
     # those that have a "cwd".
     server = JsonServer(folder / "mcp.json", "servers", {**config, "cwd": WORKSPACE_FOLDER})
     default = Path.home() / ".copilot"
-    copilot = _folder("COPILOT_HOME", default)
+    copilot = paths.folder_from("COPILOT_HOME", default)
     extras: list[Entry] = [JsonServer(copilot / "mcp-config.json", "mcpServers", {**config, "tools": ["*"]})]
     hooks, rule = _copilot_entries(command, default)
     if copilot != default:  # The Copilot agent follows that variable, and the Local agent does not.
@@ -242,7 +242,7 @@ def _copilot_entries(command: Command, folder: Path) -> tuple[Hooks, Entry]:
 
 
 def _opencode(command: Command) -> Client:
-    folder = _folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    folder = paths.folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
     plain, commented = folder / "opencode.json", folder / "opencode.jsonc"
     settings, other = (commented, plain) if commented.exists() else (plain, commented)
     config: dict[str, Any] = {"type": "local", "command": [*command.argv, "mcp"], "timeout": 30_000}
@@ -255,10 +255,6 @@ def _opencode(command: Command) -> Client:
     client = Client("opencode", "OpenCode", "opencode", folder, "opencode.json", server, None, [listed, rule], obsolete)
     plugin = Plugin.of(folder / "plugins" / "contextui.js", command)
     return replace(client, plugin=plugin, extras=[NoDownloadRetries(folder / ".npmrc")])
-
-
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
 
 
 def _server_config(command: Command, *options: str) -> dict[str, Any]:

@@ -1,8 +1,16 @@
-"""What every client's reader yields."""
+"""What every client's reader yields, and how transcript files are listed."""
 
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from contextui.model.past import Turn
+from contextui.text import is_unicode
+
+BATCH_BYTES = 1 << 20
 
 
 class Source(NamedTuple):
@@ -14,6 +22,8 @@ class Source(NamedTuple):
     stamp: str
     """Changes whenever the transcript does."""
     changed_at: int
+    folder: str | None = None
+    """Where its conversation began, if finding it showed that."""
 
 
 class Batch(NamedTuple):
@@ -28,4 +38,30 @@ class Batch(NamedTuple):
     skipped_lines: int
     """How many lines of the transcript, from its start, were of no known form."""
     cursor: str
-    """Where to go on reading."""
+    """Where to go on reading. It is stored unmasked, so it has none of the transcript's text."""
+
+
+def file_source(client: str, path: str, folder: str | None = None) -> Source | None:
+    """Return a file as a source, or None if it is gone or is not a regular file."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)  # noqa: PTH116 - Making a Path takes longer than the call.
+        if stat.S_ISREG(status.st_mode) and is_unicode(path):
+            stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+            return Source(client, path, stamp, status.st_mtime_ns // 1000, folder)
+    return None
+
+
+def file_sources(client: str, paths: Iterable[str], folder: str | None = None) -> Iterator[Source]:
+    return filter(None, (file_source(client, path, folder) for path in paths))
+
+
+def names_in(folder: str | Path) -> list[str]:
+    """Return the names in a folder, or none if it cannot be listed."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - There can be thousands, and most are not wanted.
+    except OSError:
+        return []
+
+
+def paths_in(folder: str | Path, ending: str | tuple[str, ...] = "") -> list[str]:
+    return [f"{folder}{os.sep}{name}" for name in names_in(folder) if name.endswith(ending)]

@@ -4,7 +4,7 @@ import pytest
 
 from contextui.actions import workspace
 from contextui.core.actors import Actor
-from contextui.hooks.prompts import typed_text
+from contextui.model.client_text import typed_text
 from tests.hooks.calls import hook, said
 from tests.mcp.clients import ids
 from tests.support import Memory, commit, files_holding, git, purge

@@ -1,0 +1,47 @@
+"""The forms of text that agent clients both send to hooks and write in transcripts."""
+
+import re
+
+_ATTACHED = r"(?s)<(system-reminder|hook_context|ide_\w{1,40}|environment_context)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+"""Matches a block that a client puts beside the person's words."""
+_GENERATED = r"""(?x)
+    <(?!pasted)[a-z]+(?:[-_][a-z]+)+[\s>]  # A notice, such as <task-notification>. HTML's own tags have plain names.
+    | \[(?:Request\ interrupted|SYSTEM\ NOTIFICATION|System[:\]])
+    | This\ session\ is\ being\ continued\ from
+    | Caveat:\ The\ messages\ below
+    | \#\ AGENTS\.md\ instructions
+    | \w+\ hook\ feedback:
+    | (?:System:\ )?Please\ continue\.\Z
+    | Implement\ the\ plan\.\Z"""
+_OUR_PROMPTS = (
+    "Pick up the work on this project. Below is what its memory holds.",
+    "Wrap up this stretch of work.\n1. With contextui's",
+    "Hand this work over to an agent that has not seen this conversation.",
+    "Gather the notes about “",
+)
+"""How contextui's MCP prompts start. Some clients pass them on as if they were typed."""
+_COMMAND = r"\A/[\w:-]+(?:\s+|\Z)"
+_GEMINI_FAILURE = r"(?m)^Exit Code: (?!0\b)-?\d+"
+_GEMINI_STATUS_LENGTH = 400
+"""The status comes after the command's own output, within this many characters of the end."""
+
+
+def typed_text(prompt: str) -> str:
+    """Return the part of a prompt that a person typed, or of a slash command its arguments. It may be empty."""
+    text = re.sub(_ATTACHED, "", prompt).strip()
+    return "" if re.match(_GENERATED, text) or _is_ours(text) else re.sub(_COMMAND, "", text) or text
+
+
+def is_gemini_failure(output: str) -> bool:
+    """Return whether Gemini CLI's account of a shell command says that it failed."""
+    return bool(re.search(_GEMINI_FAILURE, output[-_GEMINI_STATUS_LENGTH:]))
+
+
+def patched_paths(patch: str, actions: str = "Add|Update|Delete") -> list[str]:
+    """Return the files that a call of `apply_patch` names."""
+    return re.findall(rf"(?m)^\*\*\* (?:{actions}) File: (.+?)\r?$", patch)
+
+
+def _is_ours(text: str) -> bool:
+    # Gemini CLI sends an MCP prompt as a JSON string.
+    return text[:200].removeprefix('"').replace("\\n", "\n").startswith(_OUR_PROMPTS)
