@@ -1,15 +1,23 @@
 """The four real clients: how each is pointed at the scripted model and run, and what it calls its tools."""
 
 import json
+import os
+import signal
+import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
+from threading import Event
 
 from tests.clients.codex_server import CodexServer
-from tests.clients.model import Turn
+from tests.clients.machine import DEADLINE, wait_for
+from tests.clients.model import DONE, Turn
 from tests.clients.wire import Json, Reply
 from tests.clients.workstation import Workstation
 
 _PROGRAMS = Path(__file__).with_name("node_modules") / ".bin"
+_WRITE_DELAY_SECONDS = 2
+"""Clients write their transcripts a moment after they send a request."""
 
 
 class Agent:
@@ -61,11 +69,34 @@ class Agent:
         assert turn.requests, f"The prompt did not reach the model:\n{output}"
         return turn
 
+    def cut_off(self, prompt: str, **steps: Reply) -> Turn:
+        """Run the client on one prompt in a new conversation, and kill it while it waits after the last step."""
+        is_waiting, is_killed = Event(), Event()
+
+        def keep_waiting() -> None:
+            is_waiting.set()
+            is_killed.wait(DEADLINE)
+
+        turn = self.script(prompt, **steps, never_sent=Reply(DONE, before=keep_waiting))
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        process = self.station.machine.start(self.command(prompt, False), self.station.project, **streams)
+        wait_for(lambda: is_waiting.is_set() or process.poll() is not None, "the client's last step")
+        assert is_waiting.is_set(), f"The client exited with {process.returncode}."
+        time.sleep(_WRITE_DELAY_SECONDS)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        is_killed.set()
+        return turn
+
     def call(self, tool: str, **arguments: object) -> Reply:
         """Return a call of one of contextui's tools."""
         return Reply(tool=self.tool_prefix + tool, arguments=arguments, needs=self.tool_prefix)
 
     def shell(self, command: str) -> Reply:
+        raise NotImplementedError
+
+    def create(self, path: Path, text: str) -> Reply:
+        """Return a call of the client's own tool for writing a new file."""
         raise NotImplementedError
 
     def delegate(self, task: str) -> dict[str, Reply]:
@@ -89,13 +120,16 @@ class ClaudeCode(Agent):
         self._export(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="made-up", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
         self._export(DISABLE_AUTOUPDATER="1", DISABLE_TELEMETRY="1", DISABLE_ERROR_REPORTING="1")
         self._write(".claude.json", {"hasCompletedOnboarding": True})
-        self._write(".claude/settings.json", {"permissions": {"allow": ["Bash", "EnterWorktree"]}})
+        self._write(".claude/settings.json", {"permissions": {"allow": ["Bash", "Write", "EnterWorktree"]}})
 
     def command(self, prompt, resume):
         return ["claude", "--print", prompt, *(["--continue"] if resume else [])]
 
     def shell(self, command):
         return Reply(tool="Bash", arguments={"command": command})
+
+    def create(self, path, text):
+        return Reply(tool="Write", arguments={"file_path": str(path), "content": text})
 
     def delegate(self, task):
         arguments = {"description": "Help", "prompt": task, "subagent_type": "general-purpose"}
@@ -135,6 +169,10 @@ class Codex(Agent):
             f"(await tools.exec_command({json.dumps({'cmd': command, 'yield_time_ms': 30_000})})).output"
         )
 
+    def create(self, path, text):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch"
+        return self.evaluate(f"await tools.apply_patch({json.dumps(patch)})")
+
     def evaluate(self, expression: str, needs: str = "") -> Reply:
         """Codex's models call tools from JavaScript. Without the first line, a slow call would be left running."""
         source = f'// @exec: {{"yield_time_ms": 120000}}\ntext({expression})'
@@ -160,7 +198,7 @@ class Gemini(Agent):
             "general": {"enableAutoUpdate": False},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
-            "tools": {"allowed": ["run_shell_command"]},
+            "tools": {"allowed": ["run_shell_command", "write_file"]},
         }
         self._write(".gemini/settings.json", settings)
 
@@ -176,6 +214,9 @@ class Gemini(Agent):
 
     def shell(self, command):
         return Reply(tool="run_shell_command", arguments={"command": command})
+
+    def create(self, path, text):
+        return Reply(tool="write_file", arguments={"file_path": str(path), "content": text})
 
 
 class OpenCode(Agent):
@@ -204,6 +245,9 @@ class OpenCode(Agent):
 
     def shell(self, command):
         return Reply(tool="bash", arguments={"command": command, "description": "Run a command"})
+
+    def create(self, path, text):
+        return Reply(tool="write", arguments={"filePath": str(path), "content": text})
 
     def delegate(self, task):
         return {

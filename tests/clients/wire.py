@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Reply:
-    """What the model says in one response: a text, or a call of one tool."""
+    """What the model says in one response: a text, a call of one tool, or both."""
 
     text: str = ""
     tool: str = ""
@@ -77,22 +77,21 @@ class AnthropicMessages(Format):
             yield from [{"type": "text", "text": content}] if isinstance(content, str) else content
 
     def events(self, reply, call):
+        blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text})] if reply.text else []
         if reply.tool:
             block = {"type": "tool_use", "id": call, "name": reply.tool, "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-        else:
-            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}
+            blocks.append((block, {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}))
         usage = {"input_tokens": reply.tokens, "output_tokens": 1}
         message = {"id": f"msg_{call}", "type": "message", "role": "assistant", "model": "scripted", "content": []}
         ending = {"stop_reason": "tool_use" if reply.tool else "end_turn"}
-        return [
-            {"type": "message_start", "message": {**message, "usage": usage}},
-            {"type": "content_block_start", "index": 0, "content_block": block},
-            {"type": "content_block_delta", "index": 0, "delta": delta},
-            {"type": "content_block_stop", "index": 0},
-            {"type": "message_delta", "delta": ending, "usage": usage},
-            {"type": "message_stop"},
-        ]
+        events = [{"type": "message_start", "message": {**message, "usage": usage}}]
+        for index, (block, delta) in enumerate(blocks):
+            events += [
+                {"type": "content_block_start", "index": index, "content_block": block},
+                {"type": "content_block_delta", "index": index, "delta": delta},
+                {"type": "content_block_stop", "index": index},
+            ]
+        return [*events, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
 
 
 class OpenAiResponses(Format):
@@ -114,16 +113,16 @@ class OpenAiResponses(Format):
     def events(self, reply, call):
         namespace, _, name = reply.tool.rpartition(".")
         target = {"call_id": call, "name": name, **({"namespace": namespace} if namespace else {})}
-        if not reply.tool:
-            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
-        elif isinstance(reply.arguments, str):
-            item = {"type": "custom_tool_call", **target, "input": reply.arguments}
-        else:
-            item = {"type": "function_call", **target, "arguments": json.dumps(reply.arguments)}
+        message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
+        items = [message] if reply.text else []
+        if isinstance(reply.arguments, str):
+            items.append({"type": "custom_tool_call", **target, "input": reply.arguments})
+        elif reply.tool:
+            items.append({"type": "function_call", **target, "arguments": json.dumps(reply.arguments)})
         usage = {"input_tokens": reply.tokens, "output_tokens": 1, "total_tokens": reply.tokens + 1}
         return [
             {"type": "response.created", "response": {"id": call}},
-            {"type": "response.output_item.done", "item": item},
+            *({"type": "response.output_item.done", "item": item} for item in items),
             {"type": "response.completed", "response": {"id": call, "usage": usage}},
         ]
 
@@ -148,9 +147,11 @@ class GeminiContent(Format):
 
     def events(self, reply, call):
         function = {"id": call, "name": reply.tool, "args": reply.arguments}
-        part = {"functionCall": function} if reply.tool else {"text": reply.text}
+        parts = [
+            {name: value} for name, value in (("text", reply.text), ("functionCall", reply.tool and function)) if value
+        ]
         usage = {"promptTokenCount": reply.tokens, "candidatesTokenCount": 1, "totalTokenCount": reply.tokens + 1}
-        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         return [{"candidates": [candidate], "usageMetadata": usage}]
 
 
@@ -168,7 +169,7 @@ class OpenAiChat(Format):
     def events(self, reply, call):
         function = {"name": reply.tool, "arguments": json.dumps(reply.arguments)}
         calls = [{"index": 0, "id": call, "type": "function", "function": function}]
-        delta = {"role": "assistant", **({"tool_calls": calls} if reply.tool else {"content": reply.text})}
+        delta = {"role": "assistant", "content": reply.text, **({"tool_calls": calls} if reply.tool else {})}
         choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if reply.tool else "stop"}
         usage = {"prompt_tokens": reply.tokens, "completion_tokens": 1, "total_tokens": reply.tokens + 1}
         return [{"id": call, "choices": [choice], "usage": usage}]
