@@ -7,9 +7,8 @@ from contextui.model.items import Frozen
 from contextui.model.past import PastConversation, PastTurn
 from contextui.model.vocabulary import Progress
 from contextui.recall.past import reading
-from contextui.store import conversation_queries, meta_keys, past_commits, past_conversations
+from contextui.store import past_commits, past_conversations
 from contextui.store.past_file import PastFile
-from contextui.store.records import derived_uid
 from contextui.text import counted, quoted
 
 _MIN_ID_PART, _MAX_NAMED = 4, 5
@@ -72,15 +71,15 @@ def show_conversation(space: Workspace, ref: str) -> ConversationText:
 
 def forget_conversation(space: Workspace, ref: str) -> PastConversation:
     """Erase a conversation from the index for good, and never read it again. The client's own transcript stays."""
+    from contextui.core import purges
+
     _check_project(space, ref)
     with reading.opened(space, commits=False) as file:
         found = _find(file, ref)
-        with space.store.transaction():  # In the store, so that it outlasts a damaged index.
-            space.store.set_meta(meta_keys.FORGOTTEN + derived_uid(found.id), "")
-            conversation_queries.delete(space.store, space.project, found.id)
+        is_wiped = purges.forget_conversation(space, found.id)
         past_conversations.delete(file, found)
-        is_wiped = file.wipe_deleted_text()
-    if not is_wiped or space.store.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+        is_wiped &= file.wipe_deleted_text()
+    if not is_wiped:
         space.notices.add("Another process is reading, so its text stays in SQLite's log until that one has ended.")
     return found
 

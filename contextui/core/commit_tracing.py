@@ -143,7 +143,8 @@ class Trace:
     def _cache_metadata(self, wanted: Collection[str]) -> None:
         """Cache enough about each commit to recognise a rewrite of it after `git gc` has removed it."""
         cached = git_queries.cached(self._store, "commit", wanted)
-        new = {name: self._known[name][1:-2] for name in wanted if name in self._known and name not in cached}
+        uncached = (self._known[name] for name in wanted if name in self._known and name not in cached)
+        new = {commit.id: rewrites.without_text(commit)[1:-2] for commit in uncached}
         self._known = {name: Commit(name, *metadata) for name, metadata in cached.items()} | self._known
         git_queries.cache(self._store, commit=new)
 

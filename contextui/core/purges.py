@@ -23,9 +23,12 @@ from contextui.model.vocabulary import RECORDS
 from contextui.paths import DRAFTS_DIR, PAST_DIR
 from contextui.store import (
     backups,
+    checkpoint_queries,
+    conversation_queries,
     copied_text,
     history_queries,
     journal,
+    meta_keys,
     past_purge,
     project_queries,
     purge_rules,
@@ -34,7 +37,7 @@ from contextui.store import (
 )
 from contextui.store.journal import Transaction
 from contextui.store.past_file import PastFile
-from contextui.store.purge import Erased, erase, find_in_undone_import, finish, journal_copies
+from contextui.store.purge import Erased, erase, find_in_undone_import, finish, journal_copies, rewrite_files_at_finish
 from contextui.store.purge_rules import PLACEHOLDER
 from contextui.store.records import encode
 from contextui.text import fold
@@ -67,6 +70,22 @@ def purge(space: Workspace, reference: str) -> Item:
     erase_from_files(space, erased)
     finish_purge(space)
     return loading.load(space, Item, state.uid)
+
+
+def forget_conversation(space: Workspace, id: str) -> bool:
+    """Erase what the store has of a conversation: its prompts, and its summaries in automatic checkpoints.
+
+    Mark it as never to be read again. Return False if erasing it from the files must be finished at the next open.
+    """
+    store, digest = space.store, records.derived_uid(id)
+    with space.action(purge_rules.VERB) as action:
+        store.set_meta(meta_keys.FORGOTTEN + digest, "")
+        conversation_queries.delete(store, space.project, id)
+        for uid in checkpoint_queries.all_of_conversation(space, digest):
+            erase(store, space.project, copied_text.places_of_fields(store, uid, ["body"]), are_journaled=False)
+        journal_copies(store, action.origin)
+        rewrite_files_at_finish(store)
+    return finish(store, min(store.timeout, _LOCK_TIMEOUT))
 
 
 def finish_purge(space: Workspace) -> None:

@@ -6,6 +6,7 @@ Each public function uses a different kind of evidence. A *run* is a series of c
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def in_reflogs(logs: Iterable[Sequence[ReflogEntry]]) -> Iterator[Rewrite]:
         yield from ((old.commit, new.commit) for old, new in pairwise(moves) if _FOLDING.match(new.reason))
 
 
+def without_text(commit: Commit) -> Commit:
+    """Return a commit with a hash for its subject, which may hold a secret. `by_authorship` still recognises it."""
+    return commit._replace(subject=sha256(commit.subject.encode()).hexdigest(), body="")
+
+
 def by_authorship(
     lost: Collection[Commit], others: Iterable[Commit], moves: Iterable[ReflogEntry]
 ) -> Iterator[Rewrite]:
@@ -46,7 +52,8 @@ def by_authorship(
         for new in family:
             if new.id != old.id and new.committed >= old.committed and old.id not in new.parents:
                 is_later = new.committed > old.committed
-                if (is_later or new.id in copies) if new.subject == old.subject else (is_later and len(family) == 2):
+                is_alike = old.subject in (new.subject, without_text(new).subject)
+                if (is_later or new.id in copies) if is_alike else (is_later and len(family) == 2):
                     yield old.id, new.id
 
 

@@ -69,6 +69,12 @@ def newest_of_conversation(view: View, conversation: str) -> str | None:
     return newest(view, fn.json_extract(Record.extra, "$.conversation") == conversation)
 
 
+def all_of_conversation(view: View, conversation: str) -> list[str]:
+    """Return the checkpoints that were made at a conversation's compactions, also deleted ones."""
+    is_its = fn.json_extract(Record.extra, "$.conversation") == conversation
+    return select_uids(view.store, (Record.project == view.project) & (Record.record == "checkpoint") & is_its)
+
+
 def automatic_with_summary(view: View) -> list[str]:
     return select_uids(view.store, live(view, "checkpoint") & IS_AUTOMATIC & Record.body.is_null(False))
 

@@ -145,8 +145,13 @@ def erase_claims(store: Store, texts: Collection[str]) -> bool:
             store.set_meta(name, json.dumps(kept) if kept else None)
             was_claimed = True
     if was_claimed:
-        _add_pending(store, [store.new_uid()])
+        rewrite_files_at_finish(store)
     return was_claimed
+
+
+def rewrite_files_at_finish(store: Store) -> None:
+    """Have `finish` remove all trace of deleted rows, although no record was purged."""
+    _add_pending(store, [store.new_uid()])  # A dummy uid: real uids would make `finish` delete a replaced store.
 
 
 def reapply_all(store: Store) -> None:
@@ -155,7 +160,7 @@ def reapply_all(store: Store) -> None:
     store.run("PRAGMA secure_delete = ON")
     if changed := _rewrite_changes(store, purges, store.column(Operation.select(Operation.project).distinct())):
         _erase_local_tables(store, purges, changed)
-        _add_pending(store, [store.new_uid()])  # A dummy uid: real uids would make `finish` delete the replaced store.
+        rewrite_files_at_finish(store)
 
 
 def finish(store: Store, timeout: float = 0) -> bool:
@@ -194,7 +199,7 @@ def _has_no_text_left(record: StoredRecord) -> bool:
 
 
 def _add_pending(store: Store, uids: Collection[str]) -> None:
-    """Queue records for `finish`. Even a uid that belongs to no record makes `finish` rewrite the files."""
+    """Queue records for `finish`."""
     earlier = (store.get_meta(PURGE_PENDING) or "").split()
     store.set_meta(PURGE_PENDING, " ".join([*earlier, *sorted(uids)]) or None)
 
