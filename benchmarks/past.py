@@ -7,11 +7,11 @@ from contextlib import closing
 
 from benchmarks.bench import Bench, Site, contextui
 from benchmarks.results import Result
-from contextui.core import time_travel
+from contextui.actions.timeline import Timeline
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 
-_COMMITS = 5_000
+_COMMITS, _PAGE = 5_000, 120
 
 
 def measure(bench: Bench) -> Iterator[Result]:
@@ -21,6 +21,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     site.run(contextui("save", "--from", bench.note_file(bench.records // 2), "--json"))
     _commit(site, _COMMITS // 2)
     site.run(contextui("tag", "--filter", "kind:decision", "--add", "later"))
+    site.run(contextui("conversation", "list"))  # This fills the index of commits too.
     brief = contextui("brief", "--at", f"HEAD~{_COMMITS // 2}")
     if "Left out" not in site.run(brief):
         raise ContextuiError("The briefing of the past is not of the filled store.")
@@ -46,6 +47,6 @@ def _first_page(site: Site) -> float:
     space = Workspace.open(site.repository, home=site.home)
     with closing(space.store):
         started = time.perf_counter()
-        time_travel.commit_page(space)
-        time_travel.notes_by_commit(space)
+        listed = Timeline(space)
+        listed.load(listed.sources()[:_PAGE])
         return time.perf_counter() - started

@@ -41,6 +41,8 @@ PICTURES = {
     "restore": ("dark", (110, 18), ["r"]),
     "briefing": ("dark", (150, 30), ["b", "j", "j", "j"]),
     "told": ("dark", (140, 26), ["w", "j", "j", "-", *"jjjjj"]),
+    "history": ("dark", (140, 26), ["6", "G", "k"]),
+    "conversation": ("light", (140, 36), ["6", "G", "k", "enter", "j", "j", "j", "j"]),
     "activity": ("light", (124, 28), ["a", "j"]),
 }
 TOUR_SIZE = (120, 34)

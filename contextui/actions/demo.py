@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Unpack
 
-from contextui.actions import hooks
+from contextui.actions import demo_conversations, hooks
 from contextui.clock import DAY, SECOND, Clock, parse_duration, system_clock
 from contextui.core import (
     checkpoints,
@@ -29,11 +29,13 @@ from contextui.core.actors import Actor
 from contextui.core.workspace import Workspace
 from contextui.git import commits
 from contextui.model.items import NoteOptions
+from contextui.model.past import conversation_source
 from contextui.recall import look_alikes
+from contextui.settings import Settings
 from contextui.store.database import Store
 
 _PERSON = "you"
-_CONVERSATIONS = {"claude-code": "7f3e91c4", "codex": "019cd7a2"}
+_CONVERSATIONS = {"claude-code": demo_conversations.CLAUDE_TODAY, "codex": demo_conversations.CODEX_TODAY}
 _HOOK_BYTES = 10_000
 _FAILED_TEST = (
     "FAILED test_webhooks.py: could not verify the signature. "
@@ -97,6 +99,7 @@ def sample_project(clock: Clock = system_clock) -> Iterator[Workspace]:
         try:
             for chapter in (_sign_in, _backlog, _payments, _second_thoughts, _today):
                 chapter(story)
+            demo_conversations.fill_index(story.at("1m"), story.end)
             story.store.clock = clock
             yield Workspace(story.store, story.root, actor=_PERSON)
         finally:
@@ -108,8 +111,9 @@ class _Story:
 
     def __init__(self, folder: Path, end: int) -> None:
         self.root = folder / "shop-api"
-        self._end = self._moment = end
+        self.end = self._moment = end
         self.store = Store(folder / "store", clock=self._tick, random=Random(7))
+        Settings(self.store.home).set("history.conversations", "false")  # The user's transcripts are not its own.
 
     def _tick(self) -> int:
         self._moment += 1
@@ -117,13 +121,13 @@ class _Story:
 
     def at(self, ago: str, actor: str = _PERSON) -> Workspace:
         """Set the clock to a time `ago`, such as `3d`, and return a workspace for the actor."""
-        self._moment = self._end - parse_duration(ago) - 1_000_000
+        self._moment = self.end - parse_duration(ago) - 1_000_000
         run = Actor(actor, f"{actor}/{parse_duration(ago) // DAY}")  # An agent runs once a day.
         return Workspace(self.store, self.root, actor=actor if actor == _PERSON else run)
 
     def commit(self, ago: str, branch: str, message: str, files: dict[str, str]) -> None:
         commits.create_demo_commit(
-            self.root, branch, message, files, (self._end - parse_duration(ago)) // SECOND, _PERSON
+            self.root, branch, message, files, (self.end - parse_duration(ago)) // SECOND, _PERSON
         )
 
     def reads(self, ago: str, actor: str, *keys: str) -> Workspace:
@@ -167,6 +171,7 @@ def _sign_in(story: _Story) -> None:
         what_failed="Sessions in Redis: every deploy signed everyone out.",
         files=["shop/auth.py:1"],
         supersedes=["sessions-v1"],
+        source=conversation_source(demo_conversations.REDIS),
     )
     story.commit("11d", "main", "Lock out after ten failures", {"shop/lockout.py": "MAX_FAILURES = 10\n"})
     story.commit("10d", "main", "Deploy sign-in to staging", {"deploy/staging.env": "SIGN_IN=on\n"})
@@ -242,6 +247,7 @@ def _payments(story: _Story) -> None:
         tags=["stripe", "webhooks"],
         what_worked="Reading `await request.body()` first.",
         files=["shop/webhooks.py::receive"],
+        source=conversation_source(demo_conversations.WEBHOOKS),
     )
     _save(
         agent,
@@ -272,6 +278,7 @@ def _second_thoughts(story: _Story) -> None:
         kind="decision",
         tags=["invoices"],
         rationale="Rendering takes four seconds, and checkout timed out.",
+        source=conversation_source(demo_conversations.CODEX_TODAY),
     )
     agent = story.at("190m", "codex")
     _save(agent, "Always run migrations on deploy.", kind="decision", pinned=True)

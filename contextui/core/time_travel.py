@@ -1,12 +1,10 @@
-"""Time travel: the project as it was when a commit was HEAD, and the commits to choose from."""
+"""Time travel: the project as it was when a commit was HEAD."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
-from contextui.clock import SECOND, to_datetime
+from contextui.clock import SECOND
 from contextui.core import commits, folders
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, BadInput, NextStep, NotFound
@@ -14,22 +12,9 @@ from contextui.git import commits as git_commits
 from contextui.git.commits import LogEntry
 from contextui.git.location import Location
 from contextui.model.records import StoredSession
-from contextui.store import history_queries, record_queries
+from contextui.store import history_queries
 from contextui.store.history_queries import PastStore, Write
 from contextui.text import quoted
-
-COMMITS_PER_PAGE = 100
-_LAST_SECOND = 200_000_000_000  # Git accepts later dates than `datetime` does.
-
-
-@dataclass(frozen=True)
-class TimelineCommit:
-    """A commit, as the timeline lists it."""
-
-    commit: str
-    subject: str
-    author: str
-    at: datetime
 
 
 class Point(NamedTuple):
@@ -76,27 +61,6 @@ def at(space: Workspace, revision: str) -> Iterator[PastWorkspace]:
         yield then
     finally:
         then.store.close()
-
-
-def commit_page(space: Workspace, offset: int = 0, limit: int = COMMITS_PER_PAGE) -> list[TimelineCommit]:
-    """Return a page of HEAD's commits, newest first."""
-    here = space.location
-    return [
-        TimelineCommit(
-            commit.id, commit.subject, commit.author, to_datetime(min(commit.authored, _LAST_SECOND) * SECOND)
-        )
-        for commit in (git_commits.log_page(here.directory, here.commit, offset, limit) if here.commit else [])
-    ]
-
-
-def notes_by_commit(space: Workspace) -> dict[str, list[str]]:
-    """Return the uids of the notes saved at each commit, newest first. A rewritten commit counts as its successor."""
-    rows = record_queries.notes_with_commits(space)
-    successors = commits.successors(space, {commit for commit, _ in rows})
-    found: dict[str, list[str]] = {}
-    for commit, uid in rows:
-        found.setdefault(successors.get(commit) or commit, []).append(uid)
-    return found
 
 
 def point_of(space: Workspace, revision: str) -> Point:

@@ -127,10 +127,6 @@ def resolve(directory: Path, revision: str) -> LogEntry | None:
     return found[0] if found else None
 
 
-def log_page(directory: Path, tip: str, offset: int, limit: int) -> list[LogEntry]:
-    return _entries(directory, f"--skip={offset}", f"-{limit}", tip)
-
-
 def ancestors(directory: Path, commit: str) -> set[str]:
     return set(lines(directory, "rev-list", commit, "--")) - {commit}
 

@@ -12,7 +12,7 @@ from textual.filter import ANSIToTruecolor, LineFilter
 from contextui.actions import live
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model.items import Item
+from contextui.model.items import Item, Note
 from contextui.tui import themes
 from contextui.tui.base_app import BaseApp, in_thread, textual_bindings
 from contextui.tui.keymap import Keymap
@@ -80,6 +80,11 @@ class ContextuiApp(BaseApp):
         from contextui.tui.screens.activity import ActivityScreen
 
         self.push_screen(ActivityScreen(item))
+
+    def show_source(self, note: Note) -> None:
+        from contextui.tui.screens.timeline import open_source
+
+        open_source(self, note)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         """Return the line filters without the slow `ANSIToTruecolor`, since only ANSI themes use ANSI colours."""

@@ -22,7 +22,7 @@ from contextui.actions import history, workspace
 from contextui.actions.live import AppState, FilterCache
 from contextui.actions.workspace import Workspace
 from contextui.errors import ContextuiError
-from contextui.model.items import Item
+from contextui.model.items import Item, Note
 from contextui.tui.keymap import Action, Keymap
 from contextui.tui.themes import RoleStyles
 
@@ -198,6 +198,10 @@ class BaseApp(App[str], inherit_bindings=False):
 
     def show_history(self, item: Item) -> None:
         """Open the screen of a record's history."""
+        raise NotImplementedError
+
+    def show_source(self, note: Note) -> None:
+        """Open the conversation or commit that a note was learned from."""
         raise NotImplementedError
 
     def copy_text(self, text: str, what: str) -> None:

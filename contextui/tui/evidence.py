@@ -131,6 +131,10 @@ class Evidence:
         if not is_note:
             yield paragraph(styles, (f"\n{item.title}", "bold"))
         yield from previews.sections(styles, item, without="Files")
+        if isinstance(item, Note) and item.source:
+            yield Text()
+            keymap = self._app.keymap if item.uid == self._entry.uids[0] else None
+            yield from previews.learned_from(self._space, styles, item, keymap)
 
 
 def disagreement(app: BaseApp, entry: Entry) -> Disagreement:

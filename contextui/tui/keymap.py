@@ -72,7 +72,6 @@ _TABLE = {
     "view": [
         ("briefing", "b", "Show what an agent would be told"),
         ("activity", "a", "Show who changed what"),
-        ("timeline", "@", "Show the commits, and the briefing at each"),
         ("graph", "O", "Walk a note's causes and effects"),
         ("drift", "V", "Review the notes whose cited code has changed"),
         ("why", "i", "Ask why a file is as it is"),
@@ -96,6 +95,7 @@ _TABLE = {
         ("go_to_checkpoints", "3", "Go to the checkpoints"),
         ("go_to_memory", "4", "Go to the memory"),
         ("go_to_board", "5", "Go to the board"),
+        ("timeline", "6 @", "Go to History: past conversations and commits"),
     ],
     "project": [
         ("projects", "P", "Switch project"),
@@ -127,7 +127,7 @@ _TABLE = {
         ("copy", "y", "Copy the id"),
         ("copy_markdown", "Y", "Copy as Markdown"),
         ("history", "H", "Show its history"),
-        ("follow", "o", "Go to a linked record"),
+        ("follow", "o", "Go to a linked record, or to a note's source"),
         ("priority", "!", "Set the priority"),
         ("sort", ",", "Sort"),
         ("show_all", ".", "Show or hide the records hidden by default"),
@@ -229,6 +229,7 @@ _YIELDING = (
     "unfold_all",
     "told",
     "unhelpful",
+    "timeline",
 )
 """The actions that got their keys after the first release. A user may have bound those keys already, and keeps them."""
 _NAMED = "space|enter|tab|escape|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f[1-9]|f1[0-2]"

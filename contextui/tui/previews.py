@@ -18,7 +18,8 @@ from contextui.actions.records import Details, Value
 from contextui.actions.workspace import Workspace
 from contextui.model import documents
 from contextui.model.items import Checkpoint, Item, Note, Plan
-from contextui.text import counted, visible, visible_line
+from contextui.model.past import PastCommit, PastConversation, commit_source, conversation_source
+from contextui.text import counted, quoted, visible, visible_line
 from contextui.tui.keymap import Keymap
 from contextui.tui.text import KIND_ROLES, highlight_changes, is_inactive, paragraph
 from contextui.tui.themes import RoleStyles
@@ -148,6 +149,31 @@ def cited_code(
             yield paragraph(styles, (f"… {remark}" if lines else remark, "muted"))
 
 
+def source_name(space: Workspace, note: Note) -> tuple[str, str] | None:
+    """Return a name and a title for the conversation or commit that a note was learned from, if it names one."""
+    if not note.source or not note.source.startswith((conversation_source(""), commit_source(""))):
+        return None
+    from contextui.actions import timeline
+
+    match timeline.find(space, note.source):
+        case PastConversation() as found:
+            return f"a conversation with {found.client}", quoted(found.title)
+        case PastCommit() as found:
+            return f"commit {found.commit[:7]}", quoted(found.subject)
+    return f"a {note.source.partition(':')[0]}", "that has not been read on this machine"
+
+
+def learned_from(space: Workspace, styles: RoleStyles, note: Note, keymap: Keymap | None) -> Iterator[RenderableType]:
+    """Yield the line that names a note's source, if it has one."""
+    label = ("learned from ", "muted")
+    if source := source_name(space, note):
+        yield paragraph(
+            styles, label, (source[0], "primary"), (f" {source[1]}", "plain"), _key(keymap, "follow", "opens")
+        )
+    elif note.source:
+        yield paragraph(styles, label, (note.source, "plain"))
+
+
 def code_change(styles: RoleStyles, change: "Change") -> Iterator[RenderableType]:
     """Yield the diff of some code that a note cites."""
     yield paragraph(styles, (change.heading, "bold warning"))
@@ -200,6 +226,7 @@ def _note(
     yield Text()
     yield _facts(styles, note)
     yield from _relations(styles, details)
+    yield from learned_from(space, styles, note, keymap)
     summary = None if note.deleted else details.summary
     if summary and summary.saves_reading:
         yield paragraph(styles, ("model's summary ", "muted"), (summary.text, "plain"))

@@ -31,7 +31,7 @@ class ProjectActions:
         self.app.push_screen(ToldScreen())
 
     def do_timeline(self) -> None:
-        from contextui.tui.screens.briefing import TimelineScreen
+        from contextui.tui.screens.timeline import TimelineScreen
 
         self.app.push_screen(TimelineScreen())
 

@@ -213,15 +213,22 @@ class RecordActions:
         self.app.show_history(self.current())
 
     def do_follow(self) -> None:
+        from contextui.tui import previews
         from contextui.tui.dialogs import picker
 
         def go(reference: str) -> None:
             self.app.reveal(records.find(self.app.space, [reference])[0])
 
-        links = records.links(self.app.space, self.current())
-        if not links:
-            raise Unavailable("This has no links.")
+        item = self.current()
+        links = records.links(self.app.space, item)
         options = [picker.option(f"{link.label}: {link.title}", partial(go, link.id), link.id) for link in links]
+        if isinstance(item, Note) and (source := previews.source_name(self.app.space, item)):
+            if not links:
+                self.app.show_source(item)
+                return
+            options.insert(0, picker.option(f"learned from: {' '.join(source)}", partial(self.app.show_source, item)))
+        if not options:
+            raise Unavailable("This has no links.")
         picker.pick(self.app, "Go to", options)
 
     def do_priority(self) -> None:

@@ -15,7 +15,7 @@ from contextui.tui.dialogs.picker import Picker
 from contextui.tui.keymap import ACTIONS
 from tests.support import purge
 
-KEYS = sorted({key for action in ACTIONS.values() for key in action.keys} | {*"06789", "ctrl+a", "ctrl+u", "ctrl+z"})
+KEYS = sorted({key for action in ACTIONS.values() for key in action.keys} | {*"789", "ctrl+a", "ctrl+u", "ctrl+z"})
 SIZES = [(60, 20), (80, 24), (100, 30), (140, 40), (200, 50), (99, 10), (20, 6), (3, 2), (120, 4)]
 WORDS = [
     "stripe", "a", "retry", "tag:auth", "kind:", "is:deleted", "-is:ready", "since:2d", "plan:x", "id:", '"', "#db",

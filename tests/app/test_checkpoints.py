@@ -1,6 +1,7 @@
 import re
 
 from contextui.actions import checkpoints, issues
+from contextui.actions.checkpoints import FOLDER
 from tests.app.driving import running, stored, titles
 
 
@@ -123,3 +124,16 @@ async def test_the_split_lists_each_parts_notes_as_they_move(memory):
         assert ui.app.screen.preview.text.startswith("a  1 note\n• One\n\nb  1 note\n• Two")
         await ui.press("1")
         assert ui.app.screen.preview.text.startswith("a  2 notes\n• Two\n• One\n\nThe original")
+
+
+async def test_a_checkpoint_is_written_as_a_file_and_a_newer_file_is_resumed(memory, repo):
+    memory.create_checkpoint("stored")
+    async with running(memory) as ui:
+        await ui.press("3", "ctrl+e")
+        (path,) = (repo / FOLDER).iterdir()
+        assert path.name in ui.message
+        path.with_name("20260311-090000-by-hand.md").write_text(
+            "---\nbranch: main\n---\n## Remaining Work\n- Ship it\n"
+        )
+        await ui.press("R")
+        assert "by hand" in ui.screen_text and "Ship it" in ui.screen_text

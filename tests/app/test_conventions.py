@@ -9,7 +9,7 @@ from tests.app.driving import SMALLEST, running, stored
 
 async def test_every_page_keeps_its_ways_out_in_view_and_offers_the_palette(demo):
     async with running(demo, SMALLEST) as ui:
-        for key in "abw@%VSrO~H":
+        for key in "abw6%VSrO~H":
             await ui.press(key)
             assert ui.screen_text.splitlines()[-1].rstrip().endswith("esc back  ? help"), key
             ui.send("ctrl+p", *"quit")

@@ -1,6 +1,10 @@
 """What the sample project shows a new user, without a search model."""
 
-from contextui.actions import inbox
+import pytest
+
+from contextui import transcripts
+from contextui.actions import inbox, past, timeline
+from contextui.actions.demo import sample_project
 from tests.app.driving import running
 
 
@@ -33,3 +37,10 @@ async def test_the_top_bar_names_both_agents_and_the_question_has_its_comment_on
         assert "claude-code on SHOP-" in ui.screen_text and "codex idle" in ui.screen_text
         await ui.press("0")
         assert ui.screen_text.count("One address tried") == 1
+
+
+def test_it_never_looks_for_the_users_transcripts(clock, monkeypatch):
+    monkeypatch.setattr(transcripts, "find", lambda *_, **__: pytest.fail("It looked for transcripts."))
+    with sample_project(clock) as space:
+        assert past.list_conversations(space).total == 5
+        assert timeline.read_more(space) and not timeline.Timeline(space).switched_off()

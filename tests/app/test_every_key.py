@@ -103,6 +103,7 @@ async def test_every_key_does_something_or_says_why_not(request, project, editor
         await ui.press(UNBOUND[0])
     assert not explorer.silent
     assert {"InboxScreen", "ActivityScreen", "BriefingScreen", "ToldScreen", "StatisticsScreen"} <= explorer.visited
+    assert "TimelineScreen" in explorer.visited and ("ConversationScreen" in explorer.visited) == (project == "demo")
 
 
 async def test_a_reason_says_what_the_key_is_for_and_where_it_works(memory):

@@ -49,6 +49,22 @@ def fenced(tmp_path, monkeypatch, editor):
     editor("size = path.stat().st_size\npath.write_text('Edited\\n\\n' * (size % 3))\nsys.exit(size % 5 == 0)")
 
 
+@pytest.mark.parametrize("keys", [["6"], ["6", "G", "k", "enter"]], ids=["timeline", "conversation"])
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_input_crashes_or_hangs_the_history(request, clock, demo, keys, seed):
+    store = Store(demo.store.home, clock=clock)
+    request.addfinalizer(store.close)
+    async with running(demo, SIZES[seed % 4]) as ui:
+        monkey = Monkey(ui, Memory(store, demo.directory, actor="agent"), f"{keys} {seed}")
+        for _ in range(ROUNDS // 8):  # Random keys soon lead elsewhere.
+            if ui.app.screen is ui.main:
+                await ui.press("escape", *keys)
+            await monkey.play(8)
+            while len(ui.app.screen_stack) > 1:
+                await ui.app.pop_screen()
+    assert ("ConversationScreen" if "enter" in keys else "TimelineScreen") in monkey.screens_seen
+
+
 @pytest.mark.parametrize("content", ["demo", "memory"], ids=["full", "empty"])
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_no_input_crashes_or_hangs_the_app(request, clock, content, seed):

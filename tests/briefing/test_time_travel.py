@@ -137,15 +137,18 @@ def test_amended_and_rebased_commits_find_their_notes(work):
     assert "Saved at a" in work.at("HEAD~2") and "Saved at b" not in work.at("HEAD~2")
     for revision in ("HEAD~1", old):
         assert "Saved at b" in work.at(revision) and "Saved at c" not in work.at(revision)
-    notes = timeline.notes_by_commit(work.space.space)
-    assert [len(notes.get(entry.commit, [])) for entry in timeline.commit_page(work.space.space)] == [1, 1, 1, 0, 0]
+    listed = timeline.Timeline(work.space.space)
+    notes = {
+        entry.subject: len(listed.notes.get(source, [])) for source, entry in listed.load(listed.sources()).items()
+    }
+    assert sorted(notes.values()) == [0, 0, 1, 1, 1] and notes["Add b"] == notes["Add c"] == 1
 
 
 def test_unborn_and_detached_head(work):
     work.save("Before any commit")
     with pytest.raises(NotFound, match="no commit yet"):
         work.at("HEAD")
-    assert timeline.commit_page(work.space.space) == []
+    assert timeline.Timeline(work.space.space).sources() == []
     first = work.commit("a")
     work.git("tag", "-a", "v1", "-m", "One")
     work.commit("b")
@@ -164,7 +167,7 @@ def test_a_shallow_clone(work, tmp_path):
     work.root = tmp_path / "shallow"
     work.save("In the clone")
     work.commit("c")
-    assert "In the clone" in work.at("HEAD~1") and len(timeline.commit_page(work.space.space)) == 2
+    assert "In the clone" in work.at("HEAD~1") and len(timeline.Timeline(work.space.space).sources()) == 2
     with pytest.raises(NotFound, match="unshallow"):
         work.at(first)
 

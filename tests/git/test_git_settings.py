@@ -37,7 +37,7 @@ def everything(root):
     return {
         "location": here,
         "state": worktree.read_state(root),
-        "log": (log, commits.log_page(root, here.commit, 0, 10), refs.reflogs(root, here.branch)),
+        "log": (log, commits.resolve(root, "HEAD"), refs.reflogs(root, here.branch)),
         "changes": (commits.changed_paths(root, spans), commits.patch_ids(root, spans)),
         "blame": (files.blame(root, "b.py", None, None), files.list_files(root)),
         "renames": files.renames(root, ["a.py"]),

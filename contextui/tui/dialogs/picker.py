@@ -86,10 +86,18 @@ def pick(
 
 
 def confirm(
-    app: BaseApp, question: str, refusal: str, consent: str, run: Callable[[], object], about: str = ""
+    app: BaseApp,
+    question: str,
+    refusal: str,
+    consent: str,
+    run: Callable[[], object],
+    about: str = "",
+    remarks: Sequence[str] = (),
 ) -> None:
     """Ask a yes-or-no question. The cursor starts on the refusal, so that a stray Enter does no harm."""
-    lines = [Option([Cell(about, "bold", REST)], None), Option([], None)] if about else []
+    lines = [Option([Cell(about, "bold", REST)], None)] if about else []
+    lines += [Option([Cell(remark, "plain", REST)], None) for remark in remarks]
+    lines += [Option([], None)] if lines else []
     lines += [option(refusal, lambda: None), option(consent, run)]
     app.push_screen(Picker(question, lambda _: lines, hint=None, height=len(lines)).add_class("-question"))
 

@@ -98,11 +98,15 @@ _BULK_FIELDS = {
 _MAX_PREVIEWED = 20
 
 
-def new_note(space: Workspace, then: Then) -> Form[Item]:
-    def work(space: Workspace, entered: FormValues) -> Item:
-        return _saved_note(space, notes.save(space, **{"body": "", **entered.changed}))
+def new_note(space: Workspace, then: Then, body: str = "", source: str | None = None) -> Form[Item]:
+    """Return the form for a new note, which may start with a `body` that was taken from a `source`."""
 
-    return Form("New note", _FIELDS["note"] + _scope_field(space), work, then, templates=words.TEMPLATES)
+    def work(space: Workspace, entered: FormValues) -> Item:
+        return _saved_note(space, notes.save(space, **{"body": body, "source": source, **entered.changed}))
+
+    text, *others = _FIELDS["note"]
+    fields = [text._replace(value=body), *others, *_scope_field(space)]
+    return Form("New note", fields, work, then, templates=words.TEMPLATES)
 
 
 def replace(space: Workspace, old: Sequence[Note], then: Then, evidence: Source | None = None) -> Form[Item]:

@@ -41,7 +41,7 @@ class MemoryPane(Pane[Note]):
     NAME = "memory"
     EMPTY = (
         "Nothing is remembered here yet.\n\n{save} saves a note.  {demo} opens a sample project.\n"
-        "{connect} connects a coding agent."
+        "{connect} connects a coding agent.\n{timeline} shows past conversations and commits."
     )
     HINTS = [
         ("save", "save"),

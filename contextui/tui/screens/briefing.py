@@ -1,4 +1,4 @@
-"""The briefing screen, and the timeline of commits from which past briefings open."""
+"""The screen that shows the briefing, as it is now or as it was at a commit."""
 
 from collections.abc import Iterator
 
@@ -7,23 +7,18 @@ from rich.text import Text
 
 from contextui.actions import briefing, records, timeline
 from contextui.actions.briefing import Briefing, Line
-from contextui.actions.timeline import TimelineCommit
 from contextui.actions.workspace import Workspace
-from contextui.clock import age, local_time
-from contextui.model.items import Note
 from contextui.text import counted, quoted
 from contextui.tui import previews
 from contextui.tui.base_app import Unavailable
 from contextui.tui.dialogs import picker
 from contextui.tui.screens.master_detail import LONG_ROW_BREAKPOINTS, MasterDetail
-from contextui.tui.text import KIND_ROLES, REST, Cell, Row, paragraph
+from contextui.tui.text import REST, Cell, Row, paragraph
 from contextui.tui.widgets.rows import MarkableList, RowList
 
 _METER_WIDTH = 20
 _BUDGET_STEP = 500
 _WHOLE, _LEFT_OUT, _NO_MATCH = "whole", "left out", "no match"
-_MAX_NOTES = 100
-_NO_COMMITS = "There are no commits here.\n{back} goes back."
 _HINTS = [
     ("pin", "pin"),
     ("edit", "edit"),
@@ -203,77 +198,3 @@ class BriefingScreen(MasterDetail):
             yield Text()
             yield paragraph(styles, ("The record", "bold primary"))
             yield from previews.record(space, styles, records.find(space, [line.id])[0], whole=False)
-
-
-class TimelineScreen(MasterDetail):
-    """The commits of the current branch, each with the notes that were saved at it."""
-
-    HINTS = [("open", "the briefing then"), ("copy", "copy the hash"), ("next_pane", "scroll")]
-
-    def __init__(self) -> None:
-        super().__init__(RowList(self._row, empty=_NO_COMMITS), "Commits")
-        self.entries: dict[str, TimelineCommit] = {}
-        self._notes: dict[str, list[str]] = {}
-        self._head: str | None = None
-        self._has_more = False
-
-    def reload(self) -> None:
-        here = self.app.space.location
-        self._notes = timeline.notes_by_commit(self.app.space)
-        if here.commit != self._head:
-            wanted, self._head, self.entries = max(len(self.entries), timeline.COMMITS_PER_PAGE), here.commit, {}
-            self._load(wanted)
-        self.rows.show([*self.entries])
-        place = here.branch or ("detached HEAD" if here.commit else "")
-        self.top_line.show([Cell(" Timeline  ", "bold primary"), Cell(place, "plain", REST)])
-
-    def on_row_list_moved(self) -> None:
-        cursor = self.rows.cursor
-        if self._has_more and cursor.index + cursor.height >= len(self.entries):
-            with self.app.showing_errors():
-                self._load(timeline.COMMITS_PER_PAGE)
-                self.rows.show([*self.entries])
-        if entry := self.entries.get(cursor.key or ""):
-            self.detail.show(entry.commit, lambda: entry.commit[:7], lambda: self._details(entry))
-
-    def do_open(self) -> None:
-        self.app.push_screen(BriefingScreen(self._current().commit))
-
-    def do_copy(self) -> None:
-        self.app.copy_text(self._current().commit, "the commit's hash")
-
-    def _load(self, count: int) -> None:
-        found = timeline.commit_page(self.app.space, len(self.entries), count)
-        self.entries |= {entry.commit: entry for entry in found}
-        self._has_more = len(found) == count
-
-    def _current(self) -> TimelineCommit:
-        if self.rows.cursor.key is None:
-            raise Unavailable("There is no commit to do that to.")
-        return self.entries[self.rows.cursor.key]
-
-    def _row(self, commit: str) -> Row:
-        entry, count = self.entries[commit], len(self._notes.get(commit, ()))
-        return [
-            Cell("● " if count else "○ ", "accent" if count else "faint"),
-            Cell(f"{commit[:7]} ", "secondary"),
-            Cell(entry.subject, "plain" if count else "muted", REST),
-            Cell(f" {counted(count, 'note'):>8}" if count else "", "accent"),
-            Cell(f"{age(entry.at, self.app.space.now()):>5}", "muted"),
-        ]
-
-    def _details(self, entry: TimelineCommit) -> Iterator[RenderableType]:
-        styles, uids = self.app.role_styles, self._notes.get(entry.commit, [])
-        yield paragraph(styles, (entry.subject, "bold"))
-        yield paragraph(styles, (entry.author, "secondary"), (f" · {local_time(entry.at)}", "muted"))
-        yield Text()
-        if not uids:
-            yield paragraph(styles, ("No note was saved at this commit.", "muted"))
-            return
-        yield paragraph(styles, (f"{counted(len(uids), 'note')} saved at this commit", "bold primary"))
-        for note in records.load_all(self.app.space, Note, uids[:_MAX_NOTES]):
-            state = " (superseded)" if note.superseded_by else " (expired)" if note.expired else ""
-            kind = (f"{note.kind:<9}", KIND_ROLES.get(note.kind, "secondary"))
-            yield paragraph(styles, (f"{note.id} ", "muted"), kind, (note.title + state, "muted" if state else "plain"))
-        if len(uids) > _MAX_NOTES:
-            yield paragraph(styles, (f"… and {len(uids) - _MAX_NOTES:,} more", "muted"))

@@ -267,10 +267,13 @@ class RowList(Canvas):
         self.go(line.row if line else self.cursor.top + y)
 
     def on_mouse_scroll_down(self) -> None:
-        self.go(self.cursor.index + 3)
+        self.turn_wheel(3)
 
     def on_mouse_scroll_up(self) -> None:
-        self.go(self.cursor.index - 3)
+        self.turn_wheel(-3)
+
+    def turn_wheel(self, distance: int) -> None:
+        self.go(self.cursor.index + distance)
 
     def draw_row(self, y: int, width: int, height: int) -> Strip:
         return self.draw_line(self.cursor, y, width) if self.cursor.keys else self.draw_empty(y, width, height)

@@ -19,6 +19,7 @@ from contextui.errors import ContextuiError
 from contextui.text import shorten
 from contextui.tui.base_app import BaseApp, Unavailable
 from contextui.tui.text import paragraph, title
+from contextui.tui.themes import RoleStyles
 from contextui.tui.widgets.rows import scrollbar_thumb
 
 Source = Callable[[], Iterable[RenderableType]]
@@ -38,6 +39,12 @@ _MARKDOWN_ROLES = {
     "table.border": "faint",
     "table.header": "bold",
 }
+
+
+def render_lines(styles: RoleStyles, parts: Iterable[RenderableType], width: int) -> list[Strip]:
+    theme = {f"markdown.{name}": styles[role] for name, role in _MARKDOWN_ROLES.items()}
+    console = Console(width=width, theme=Theme(theme), markup=False, emoji=False, highlight=False)
+    return [Strip(line, width) for line in console.render_lines(Group(*parts))]
 
 
 class _Span(NamedTuple):
@@ -120,13 +127,11 @@ class TextView(ScrollView, can_focus=False):
         width, styles = min(self.size.width - 2, _MAX_WIDTH), self.app.role_styles
         if width < 4 or not self.display:
             return
-        theme = {f"markdown.{name}": styles[role] for name, role in _MARKDOWN_ROLES.items()}
-        console = Console(width=width, theme=Theme(theme), markup=False, emoji=False, highlight=False)
         try:
             heading, parts = self._heading(), list(self._source())
         except ContextuiError as error:
             heading, parts = "", [paragraph(styles, (str(error), "error"))]
-        self._lines = [Strip(line, width) for line in console.render_lines(Group(*parts))]
+        self._lines = render_lines(styles, parts, width)
         self.border_title = title(heading)
         if self._search.phrase:
             self._search = _Search(self._search.phrase, self._lines)
