@@ -10,7 +10,21 @@ from benchmarks.bench import Bench
 from benchmarks.results import Result, table
 from contextui.errors import ContextuiError
 
-AREAS = ("commands", "bulk", "app", "mcp", "search", "journal", "why", "sync", "quality", "recall", "past", "drift")
+AREAS = (
+    "commands",
+    "bulk",
+    "app",
+    "mcp",
+    "search",
+    "journal",
+    "why",
+    "sync",
+    "quality",
+    "recall",
+    "past",
+    "drift",
+    "likely_files",
+)
 """Modules of this package, each with `measure(bench) -> Iterable[Result]`."""
 
 _DEFAULT_TRACKER = Path(__file__).resolve().parents[2] / "shared" / "data" / "tracker.jsonl"

@@ -110,6 +110,14 @@ class Handover(Frozen):
         return {label: markdown.abridged(text, _SECTION_LENGTH) for label, text in parts.items()}
 
 
+class LikelyFile(Frozen):
+    """A file that a task is likely to change."""
+
+    path: str
+    because: str
+    """The earlier work that changed it."""
+
+
 def short_id(conversation: str) -> str:
     """Return the end of a conversation's id. Some clients' ids start with the time, and so start alike."""
     return conversation[-8:]

@@ -16,11 +16,13 @@ from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.git import worktree
 from contextui.model.items import INTERNAL, Issue, Item, Plan, Thread
+from contextui.model.past import LikelyFile
 from contextui.model.records import StoredNote
 from contextui.model.vocabulary import BYTES_PER_TOKEN
 from contextui.recall import briefing_candidates
 from contextui.recall.briefing_candidates import (
     ANSWERS,
+    EARLIER,
     HEADINGS,
     IN_PROGRESS,
     ISSUE,
@@ -48,6 +50,8 @@ _MAX_TASK_LENGTH = 2000
 _MAX_RELEVANT_NOTES, _MAX_RELEVANT_WORK = 5, 3
 _RELEVANT_NOTE, _RELEVANT_WORK, _RELEVANT_FINISHED_WORK = 0.28, 0.36, 0.48
 """The least relevance to the task. Finished work needs the most, since there is so much of it to match by chance."""
+_EARLIER_WORK_SHARE = 0.1
+"""Earlier work may take this share of the budget above `_FULL_HEADER_BUDGET`, and otherwise only what is left over."""
 _FINISHED = ("closed", "completed")
 
 _MAX_NAMED_FILES = 4
@@ -89,6 +93,8 @@ class Briefing:
     lines: list[Line]
     left_out: dict[str, int]
     """How many lines of each category, such as `decision`, did not fit."""
+    likely_files: list[LikelyFile]
+    """The files that the task is likely to change, best first."""
     runners_up: list[Line] = field(metadata=INTERNAL)
     """The highest-scoring lines that did not fit."""
 
@@ -125,8 +131,11 @@ def compose(
     totals -= Counter(one.category for one in _without_duplicates(candidates) if one.id in without)
     candidates = [one for one in candidates if one.id not in without]
     has_task = bool(task and task.strip())
+    likely_files: list[LikelyFile] = []
     if task and has_task:
         candidates += _relevant_to(space, notes, task, load_model=load_model)
+        earlier, likely_files = _earlier_work(space, task, budget)
+        candidates += earlier
     if half_life is not None:
         candidates = _decayed_by_age(space, candidates, half_life)
     # A match for the task comes first, so that it is neither squeezed out nor shown in another section.
@@ -149,6 +158,7 @@ def compose(
         budget,
         lines=list(map(_line, chosen)),
         left_out={category.replace(" ", "_"): count for category, count in left_out.items()},
+        likely_files=likely_files,
         runners_up=list(map(_line, rejected[:_MAX_RUNNERS_UP])),
     )
 
@@ -218,6 +228,18 @@ def _relevant_work(item: Issue | Thread | Plan, score: float) -> Iterator[Candid
     if outcome := item.close_reason if isinstance(item, Issue) else isinstance(item, Thread) and item.answer:
         text += f" · {one_line(outcome, TITLE_LENGTH)}"
     yield Candidate(RELEVANT, score, item.id, "closed" if status in _FINISHED else category, text)
+
+
+def _earlier_work(space: Workspace, task: str, budget: int) -> tuple[list[Candidate], list[LikelyFile]]:
+    """Return the lines about the commits and conversations that resemble the task, and its likely files."""
+    from contextui.recall.past import earlier_work
+
+    lines, likely_files = earlier_work.describe(space, task)
+    candidates, room = [], (budget - _FULL_HEADER_BUDGET) * _EARLIER_WORK_SHARE
+    for rank, text in enumerate(lines):
+        room -= _tokens(text)
+        candidates.append(Candidate(EARLIER, EARLIER.score(rank) if room >= 0 else 0, None, "earlier work", text))
+    return candidates, likely_files
 
 
 def _decayed_by_age(space: Workspace, candidates: list[Candidate], half_life: int) -> list[Candidate]:

@@ -35,6 +35,7 @@ class Section(NamedTuple):
 PINNED = Section("Pinned and urgent", 100, 0.97, "Pinned")
 URGENT = Section("Pinned and urgent", 88, 0.8, "Its priority is critical or high")
 RELEVANT = Section("Relevant to the task", 99, 0.93, "It matches the task")
+EARLIER = Section("Related earlier work", 80, 0.99, "It is from the commits and conversations that resemble the task")
 ANSWERS = Section("Answers to your questions", 97, 0.9, "It answers a question that an agent asked")
 REPLIES = Section("Answers to your questions", 96.5, 0.9, "A reply to a question that is still open")
 COMMENTS = Section("Comments on your work", 96.5, 0.9, "A comment by someone else on an issue that you have claimed")
@@ -61,6 +62,7 @@ HEADINGS = [
     for section in (
         PINNED,
         RELEVANT,
+        EARLIER,
         ANSWERS,
         PLANS,
         COMMENTS,

@@ -101,6 +101,21 @@ def with_id_prefix(file: PastFile, prefix: str, limit: int = 10) -> list[PastCom
     return list(_where(file, "id >= ?1 AND id < ?1 || 'g' LIMIT ?2", prefix.lower(), limit).values())
 
 
+def recent_paths(file: PastFile, commits: int) -> list[list[str]]:
+    """Return the paths of each of the latest commits, newest first."""
+    rows = file.column("SELECT paths FROM git_commit ORDER BY authored_at DESC, n LIMIT ?", [commits])
+    paths: list[list[str]] = json.loads(f"[{','.join(rows)}]")
+    return paths
+
+
+def later_names(file: PastFile, path: str) -> list[str]:
+    """Return the names that a file has had since it had this one."""
+    query = """
+        WITH RECURSIVE name (path) AS (SELECT ? UNION SELECT new FROM renamed_path, name WHERE old = path)
+        SELECT path FROM name"""
+    return file.column(query, [path])[1:]
+
+
 def _where(file: PastFile, condition: str, *values: object) -> dict[int, PastCommit]:
     query = f"SELECT n, id, author, authored_at, subject, body, paths, reverts FROM git_commit WHERE {condition}"
     return {

@@ -1,0 +1,55 @@
+"""How often `brief TASK` names a file that the task's real fix changed, in a repository rebuilt from real history."""
+
+import json
+import subprocess
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench, Site, contextui
+from benchmarks.results import Result
+from contextui.core.workspace import Workspace
+from contextui.errors import ContextuiError
+from contextui.recall import briefing
+from contextui.recall.past import reading
+
+_NAMED, _TARGET = 5, 0.55
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    history, tasks = (_read(bench.tracker.with_name(f"{name}.jsonl")) for name in ("history", "history-tasks"))
+    site = bench.empty_site()
+    add_history(site, history)
+    site.run(contextui("save", "A record starts the project"))
+    space = Workspace.open(site.repository, home=site.home)
+    with closing(space.store):
+        reading.catch_up(space)
+        named = [briefing.compose(space, task["task"], load_model=False).likely_files[:_NAMED] for task in tasks]
+    hits = sum(any(one.path in task["files"] for one in files) for task, files in zip(tasks, named, strict=True))
+    most_changed = dict(Counter(path for commit in history for path in commit["files"]).most_common(_NAMED))
+    baseline = sum(any(path in most_changed for path in task["files"]) for task in tasks) / len(tasks)
+    detail = f"{len(tasks)} tasks; the {_NAMED} most changed files: {baseline:.3f}"
+    yield Result(f"A changed file among {_NAMED} likely files", hits / len(tasks), _TARGET, "", detail, is_least=True)
+
+
+def add_history(site: Site, history: Sequence[dict[str, Any]]) -> None:
+    """Replace the site's commits by some with these times, messages and paths. Each file holds its commit's number."""
+    parts = []
+    for number, commit in enumerate(history):
+        parts += ["commit refs/heads/main", f"committer a <a@example.com> {commit['at']} +0000"]
+        parts += [f"data {len(commit['message'].encode())}", commit["message"]]
+        parts += [f"M 100644 inline {path}\ndata <<END\n{number}\nEND" for path in commit["files"]]
+    stream = "\n".join([*parts, ""]).encode()
+    subprocess.run(["git", "fast-import", "--quiet", "--force"], cwd=site.repository, input=stream, check=True)
+    site.run(["git", "reset", "--hard"])
+
+
+def _read(path: Path) -> list[dict[str, Any]]:
+    if not path.is_file():
+        raise ContextuiError(
+            f"There is no {path}. Give --tracker a file that has it beside it, or leave this area out."
+        )
+    with path.open(encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
