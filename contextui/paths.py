@@ -44,25 +44,26 @@ SERVER_KEYS_DIR = "server/keys"
 """A file for each access key of the hosted projects."""
 
 
-def folder_from(variable: str, default: Path) -> Path:
+def folder_from(variable: str, default: str | Path) -> Path:
     """Return the folder that an environment variable names, or the default if it is unset or empty."""
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+    # Unlike `Path.expanduser`, this does not raise for a user who has no home.
+    return Path(os.path.expanduser(os.environ.get(variable) or default)).absolute()  # noqa: PTH111
 
 
 def claude_folder() -> Path:
-    return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    return folder_from("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
 def codex_folder() -> Path:
-    return folder_from("CODEX_HOME", Path.home() / ".codex")
+    return folder_from("CODEX_HOME", "~/.codex")
 
 
 def gemini_folder() -> Path:
-    return folder_from("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    return folder_from("GEMINI_CLI_HOME", "~") / ".gemini"
 
 
 def opencode_data_folder() -> Path:
-    return folder_from("XDG_DATA_HOME", Path.home() / ".local" / "share") / "opencode"
+    return folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
 
 
 def write_atomically(files: Mapping[Path, bytes], mode: int | None = None, *, durable: bool = True) -> None:

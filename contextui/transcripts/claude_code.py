@@ -33,7 +33,7 @@ _FAILED = r"(?:Error: )?(?:Exit code -?\d|Command timed out)"
 _NOT_RUN = r"(?i)<tool_use_error>|the user doesn't|.{0,200}?(?:permission (?:to|for)|permissions to|approval|\bhook\b)"
 _SUMMARY_START = r"(?s)\AThis session is being continued[^\n]*\s*(?:<system-reminder>.*?</system-reminder>\s*)?"
 _SUMMARY_END = r"\n(?:If you need specific details from before|(?:Please c|C)ontinue the conversation from where)"
-_SLASH_COMMAND = r"(?s)<command-message>(?![^<]*contextui).*?<command-args>(.*)</command-args>"
+_SLASH_COMMAND = r"(?s)<command-message>(?![^<]*contextui)(?>.*?<command-args>)(.*)</command-args>"
 """A command that prompts the model starts in this way, unlike one such as /model."""
 
 
@@ -122,7 +122,10 @@ class _Log(Log):
                 self.turns.add(id, "prompt", feedback[1] if is_typed else "")
             elif _has_failed(output, entry) and (call := self._call_at(offset, id)).get("name") in _SHELLS:
                 self.turns.add(id, "failure", text_at(call, "input", "command"))
-            return
+        elif not (isinstance(details, dict) and "stdout" in details):  # Most results are those of commands.
+            self._success(id, offset, output, details)
+
+    def _success(self, id: str, offset: int | None, output: str, details: object) -> None:
         match self._call_at(offset, id), details:
             case {"name": name, "input": {"file_path": str(path)} | {"notebook_path": str(path)}}, _ if (
                 name in _EDITORS

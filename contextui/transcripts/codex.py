@@ -97,6 +97,8 @@ class _Log(Log):
 
     def _event(self, event: Entry) -> bool:
         item = event.get("item") if event["type"] == "item_completed" else event
+        if not isinstance(item, dict):
+            return False
         key = text_at(item, "id") or text_at(item, "call_id") or f"@{self.offset}"
         match item:
             case {"type": "UserMessage", "content": content} | {"type": "user_message", "message": str(content)}:
@@ -208,7 +210,9 @@ def _arguments(call: Entry) -> Entry:
 def _command(command: object) -> str:
     """Return a command as it would be typed, without the shell that ran it."""
     match command:
-        case str(script) | [_, "-c" | "-lc" | "-Command", str(script)] | ["apply_patch", str(script)]:
+        case str(script) | ["apply_patch", str(script)]:
+            return script
+        case [str(shell), *_, "-c" | "-lc" | "-Command", str(script)] if re.search(r"sh(?:ell)?(?:\.exe)?$", shell):
             return script
     return shlex.join(texts_in(command))
 

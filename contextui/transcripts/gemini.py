@@ -28,14 +28,18 @@ _MAX_SUBFOLDERS = 5000
 
 _SNAPSHOT_START, _SNAPSHOT_END = "<state_snapshot>", "</state_snapshot>"
 _AFTER_SNAPSHOT = "Got it. Thanks for the additional context!"
+_COPYING_TIME = SECOND // 4
 _FILES_START = "--- Content from referenced files ---"
-_OWN_COMMAND = "I ran the following shell command:"
+_OWN_COMMAND = r"I ran the following shell command:|/[\w:-]+(?:\s|\Z)"
+"""Matches a command that the person gave to the shell or to Gemini CLI itself, and not to the model."""
+_STOCK_REPLY = r"Binary content received\.|\[The previous response was interrupted"
 
 
 def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
     names = set(names_in(home))
     starts = tuple(os.path.normcase(folder).rstrip(os.sep) + os.sep for folder in folders)
-    known = {name: path for path, name in _projects(home).items() if (path + os.sep).startswith(starts)}
+    inside = ((path, name) for path, name in _projects(home).items() if (path + os.sep).startswith(starts))
+    known = {name: path for path, name in inside if absolute_path(path)}
     if any(len(name) == _HASH_LENGTH for name in names):
         from hashlib import sha256
 
@@ -63,7 +67,8 @@ def read(source: Source, cursor: str | None) -> Iterator[Batch]:
             log = _Log(source, file)
             log.learn(log.facts_in(session))
             log.turns.set_time(session.get("startTime"))
-            for log.offset, message in enumerate(objects_at(session, "messages")):
+            for number, message in enumerate(objects_at(session, "messages")):
+                log.offset = number
                 log.turns.set_time(message.get("timestamp"))
                 log.skipped += not log.take(message)
             yield log.batch(0)
@@ -79,7 +84,7 @@ def _projects(home: Path) -> dict[str, str]:
     with suppress(OSError), json_lines.opened(home.with_name("projects.json")) as file:
         match json_lines.document(file):
             case {"projects": dict(projects)}:
-                return {path: name for path, name in projects.items() if isinstance(name, str) and absolute_path(path)}
+                return {path: name for path, name in projects.items() if isinstance(name, str)}
     return {}
 
 
@@ -112,9 +117,11 @@ class _Log(Log):
                 if summary := _summary(entry):
                     self.turns.add(key, "summary", summary)
                 else:
-                    self.turns.add(key, "prompt", _prompt(entry.get("displayContent") or content))
+                    self.turns.add(key, "prompt", _prompt(content, entry.get("displayContent")))
             case {"type": "gemini"}:
-                self.turns.add(key, "reply", "".join(texts_in(entry.get("content"))))
+                self.state["has_replied"] = True
+                if not re.match(_STOCK_REPLY, text := "".join(texts_in(entry.get("content")))):
+                    self.turns.add(key, "reply", text)
                 for number, call in enumerate(objects_at(entry, "toolCalls")):
                     if call.get("status") == "success" or call.get("name") == "run_shell_command":
                         self._call(f"{key}:{number}", call)
@@ -123,17 +130,18 @@ class _Log(Log):
                     self.turns.add(text_at(message, "id") or key, "summary", _summary(message))
             case {"type": "info" | "warning" | "error"} | {"$patch": _} | {"$rewindTo": _} | {"sessionId": str()}:
                 self.turns.set_time(entry.get("startTime"))
-                self.state.clear()
+                self.state["copied_at"] = 0
             case _:
                 return False
         return True
 
     def _is_copy(self, message: Entry) -> bool:
-        """Return whether a message is one of those that a compaction keeps. They are written at once, with new ids."""
-        is_copy = texts_in(message["content"]) == [_AFTER_SNAPSHOT] or (
-            0 <= self.turns.at - self.state.get("copied_at", 0) < SECOND and "model" not in message
-        )
-        self.state = {"copied_at": self.turns.at} if is_copy else {}
+        """Return whether a message is a copy. A history that was compacted or cut is written at once, with new ids."""
+        text = next(iter(texts_in(message["content"])), "")
+        starts_again = text.startswith("<session_context>") and "has_replied" in self.state
+        follows_copy = 0 <= self.turns.at - self.state.get("copied_at", 0) < _COPYING_TIME and "model" not in message
+        is_copy = text == _AFTER_SNAPSHOT or starts_again or follows_copy
+        self.state["copied_at"] = self.turns.at if is_copy else 0
         return is_copy
 
     def _call(self, key: str, call: Entry) -> None:
@@ -156,10 +164,11 @@ class _Log(Log):
                     self.turns.answer(f"{key}:{number}", text_at(question, "question"), answer)
 
 
-def _prompt(content: object) -> str:
-    text = "\n".join(texts_in(content)).partition(_FILES_START)[0]
-    # Gemini CLI's own commands, such as /model, are recorded too. One that prompts the model is recorded expanded.
-    return "" if text.startswith(_OWN_COMMAND) or re.match(r"/[\w:-]+(?: \S+){0,2}\s*\Z", text) else typed([text])
+def _prompt(content: object, displayed: object) -> str:
+    """Return what a person typed, given what the model was sent and, if that differs, what was displayed."""
+    sent = "\n".join(texts_in(content)).partition(_FILES_START)[0]
+    text = "" if re.match(_OWN_COMMAND, sent) else typed([sent])
+    return typed(texts_in(displayed)) if text and displayed else text
 
 
 def _summary(message: Entry) -> str:

@@ -5,13 +5,15 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 Entry = dict[str, Any]
 
+_NONBLOCKING = getattr(os, "O_NONBLOCK", 0)
+_BUFFER_BYTES = 64 << 10
 _PIECE_BYTES = 1 << 20
 """A longer line is read in pieces, and its long strings lose their middles."""
 _STRING_END_BYTES = 128 << 10
@@ -36,7 +38,7 @@ class Line(NamedTuple):
 @contextmanager
 def opened(path: str | Path) -> Iterator[BinaryIO]:
     """Open a regular file. Anything else raises `OSError`, and a named pipe does not block."""
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
+    with open(path, "rb", _BUFFER_BYTES, opener=lambda name, flags: os.open(name, flags | _NONBLOCKING)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(f"{path} is not a file")
         yield file
@@ -46,11 +48,13 @@ def lines(file: BinaryIO, start: int = 0) -> Iterator[Line]:
     """Yield the lines from an offset on, except a last one that is half written. The caller may seek meanwhile."""
     while True:
         file.seek(start)
-        text, is_ended = _text(file.readline, b"\n")
-        end = file.tell()
-        if (entry := parsed(text)) is not None:
+        data = file.readline(_PIECE_BYTES)
+        end = start + len(data)
+        if len(data) == _PIECE_BYTES:
+            data, end = _shortened(data, file, is_line=True), file.tell()
+        if (entry := parsed(text := _decoded(data))) is not None:
             yield Line(start, end, [entry], False)
-        elif is_ended:
+        elif data.endswith(b"\n"):
             yield Line(start, end, _salvaged(text), not text.isspace())
         else:
             return
@@ -59,7 +63,8 @@ def lines(file: BinaryIO, start: int = 0) -> Iterator[Line]:
 
 def document(file: BinaryIO) -> Entry | None:
     """Return the JSON object that fills a file, if one does."""
-    return parsed(_text(file.read, None)[0])
+    data = file.read(_PIECE_BYTES)
+    return parsed(_decoded(data if len(data) < _PIECE_BYTES else _shortened(data, file, is_line=False)))
 
 
 def parsed(text: object) -> Entry | None:
@@ -111,30 +116,27 @@ def texts_in(content: object) -> list[str]:
     return [text for text in texts if isinstance(text, str)]
 
 
-def _text(read: Callable[[int], bytes], ending: bytes | None) -> tuple[str, bool]:
-    """Read up to an ending, or all that there is. Return the text, and whether the ending came."""
+def _shortened(piece: bytes, file: BinaryIO, *, is_line: bool) -> bytes:
+    """Read the rest of a line or a file after its first piece, and return it without the middles of long strings."""
+    data, unclosed = bytearray(), b""
 
-    def shortened(string: re.Match[bytes]) -> bytes:
+    def shorten(string: re.Match[bytes]) -> bytes:
         nonlocal unclosed
         kept = string[0] if len(string[0]) < 3 * _STRING_END_BYTES else _without_middle(string[0])
         unclosed = b"" if string[1] else kept
         return kept if string[1] else b""
 
-    def has_ended() -> bool:
-        return ending is not None and piece.endswith(ending)
+    while piece:
+        if len(data) + len(unclosed) < _MAX_BYTES:
+            data += re.sub(_STRING, shorten, unclosed + piece)
+        if is_ended := is_line and piece.endswith(b"\n"):
+            break
+        piece = file.readline(_PIECE_BYTES) if is_line else file.read(_PIECE_BYTES)
+    return bytes(data + unclosed) if len(data) + len(unclosed) < _MAX_BYTES else b"too long" + b"\n" * is_ended
 
-    data: bytes | bytearray
-    data = piece = read(_PIECE_BYTES)
-    if len(piece) == _PIECE_BYTES:
-        data, unclosed = bytearray(), b""
-        while piece:
-            if len(data) < _MAX_BYTES:
-                data += re.sub(_STRING, shortened, unclosed + piece)
-            if has_ended():
-                break
-            piece = read(_PIECE_BYTES)
-        data = data + unclosed if len(data) < _MAX_BYTES else b"too long"
-    return data.decode(errors="replace").removeprefix("\ufeff"), has_ended()
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="replace").removeprefix("\ufeff")
 
 
 def _without_middle(string: bytes) -> bytes:

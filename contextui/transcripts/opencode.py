@@ -13,8 +13,8 @@ from pathlib import Path
 from contextui.model.client_text import patched_paths, typed_text
 from contextui.transcripts import json_lines
 from contextui.transcripts.json_lines import Entry, objects_at, text_at
-from contextui.transcripts.sources import BATCH_BYTES, Batch, Source, file_sources, paths_in
-from contextui.transcripts.turns import Turns, absolute_path, valid_id
+from contextui.transcripts.sources import BATCH_BYTES, Batch, Source, file_source, paths_in
+from contextui.transcripts.turns import Turns, absolute_path, moment, valid_id
 
 _CLIENT = "opencode"
 _TIMEOUT_SECONDS = 0.2
@@ -49,8 +49,8 @@ def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[S
     )
     below = " OR ".join(["instr(replace(directory, '\\', '/') || '/', ?) = 1"] * len(starts)) or "0"
     query = _SESSIONS.format(1, -1) if everywhere else _SESSIONS.format(below, _RECENT_SESSIONS)
-    for database in file_sources(_CLIENT, paths_in(home, ".db")):
-        yield from _sessions(database.place, query, starts)
+    for database in paths_in(home, ".db"):
+        yield from _sessions(database, query, starts)
 
 
 def refreshed(place: str) -> Source | None:
@@ -94,6 +94,8 @@ def read(source: Source, cursor: str | None) -> Iterator[Batch]:
 
 @contextmanager
 def _connected(path: str) -> Iterator[sqlite3.Connection]:
+    if not file_source(_CLIENT, path):  # SQLite would wait for ever on a named pipe.
+        raise FileNotFoundError(path)
     # Even a read-only connection would create the write-ahead log and its index. Without a log, nobody is writing.
     option = "mode=ro" if os.access(f"{path}-wal", os.F_OK) else "mode=ro&immutable=1"
     with closing(sqlite3.connect(f"{Path(path).as_uri()}?{option}", _TIMEOUT_SECONDS, uri=True)) as database:
@@ -105,9 +107,8 @@ def _sessions(path: str, query: str, values: Sequence[str]) -> list[Source]:
     found = []
     with suppress(sqlite3.Error, OSError), _connected(path) as database:
         for id, folder, updated, parts in database.execute(query, values):
-            clock = Turns(0)
-            clock.set_time(max(updated or 0, int(parts.partition(":")[0])))
-            found.append(Source(_CLIENT, f"{path}#{id}", f"{updated}:{parts}", clock.at, absolute_path(folder or "")))
+            at = moment(max(updated or 0, int(parts.partition(":")[0]))) or 0
+            found.append(Source(_CLIENT, f"{path}#{id}", f"{updated}:{parts}", at, absolute_path(folder or "")))
     return found
 
 

@@ -46,7 +46,7 @@ def file_source(client: str, path: str, folder: str | None = None) -> Source | N
     with suppress(OSError, ValueError):
         status = os.stat(path)  # noqa: PTH116 - Making a Path takes longer than the call.
         if stat.S_ISREG(status.st_mode) and is_unicode(path):
-            stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+            stamp = f"{status.st_ino}:{status.st_mode}:{status.st_size}:{status.st_mtime_ns}"
             return Source(client, path, stamp, status.st_mtime_ns // 1000, folder)
     return None
 

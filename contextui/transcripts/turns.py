@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from contextui.clock import SECOND, to_moment
+from contextui.clock import SECOND
 from contextui.model.client_text import typed_text
 from contextui.model.past import Turn, TurnKind
 from contextui.transcripts.json_lines import Entry, text_at
 
-_PLAUSIBLE_TIMES = range(10**9 * SECOND, 4 * 10**9 * SECOND)
-"""From 2001 to 2096."""
+_EARLIEST, _LATEST = 10**9, 4 * 10**9
+"""The plausible times in seconds, from 2001 to 2096."""
 _ID_LENGTH = 200
 _MARKS = {"completed": "[x]", "in_progress": "[ ] (in progress)", "cancelled": "[ ] (cancelled)"}
 
@@ -31,16 +30,10 @@ class Turns:
         return list(taken.values())
 
     def set_time(self, value: object) -> None:
-        """Take the time from an ISO date, or from seconds or milliseconds since 1970. Ignore anything else."""
-        moments = [value * unit for unit in (SECOND, 1000)] if isinstance(value, int | float) else []
-        if isinstance(value, str):
-            with suppress(ValueError, OverflowError):
-                when = datetime.fromisoformat(value)
-                moments = [to_moment(when if when.tzinfo else when.replace(tzinfo=UTC))]
-        self.at = next((int(one) for one in moments if _PLAUSIBLE_TIMES.start < one < _PLAUSIBLE_TIMES.stop), self.at)
+        self.at = moment(value) or self.at
 
     def add(self, key: str, kind: TurnKind, text: str) -> None:
-        if (kind in ("edit", "failure") or not self.is_subagent) and (text := valid(text).strip()):
+        if text and (kind in ("edit", "failure") or not self.is_subagent) and (text := valid(text).strip()):
             key = valid_id(key)
             self._turns[key] = Turn(key, kind, self.at, text)
 
@@ -62,6 +55,21 @@ class Turns:
         if text := ", ".join(one for one in answers if isinstance(one, str)):
             self.add(f"{key}:question", "reply", question)
             self.add(f"{key}:answer", "prompt", text)
+
+
+def moment(value: object) -> int | None:
+    """Return the moment of an ISO date, or of seconds or milliseconds since 1970. Return None for anything else."""
+    if isinstance(value, str):
+        try:
+            when = datetime.fromisoformat(value)
+        except ValueError:
+            return None
+        value = (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, int | float):
+        for per_second in (1, 1000):
+            if _EARLIEST * per_second < value < _LATEST * per_second:
+                return round(value * SECOND / per_second)
+    return None
 
 
 def typed(texts: Iterable[str]) -> str:
