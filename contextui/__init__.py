@@ -26,6 +26,7 @@ __all__ = [
     "InboxEntry",
     "Issue",
     "Item",
+    "Material",
     "Memory",
     "Merge",
     "NotFound",
@@ -33,6 +34,7 @@ __all__ = [
     "Offer",
     "Operation",
     "Plan",
+    "Portion",
     "Project",
     "RecordChange",
     "Report",
@@ -65,6 +67,7 @@ if TYPE_CHECKING:
     from contextui.actions.drift import Drifted
     from contextui.actions.history import Operation, RecordChange, Revision
     from contextui.actions.inbox import InboxEntry
+    from contextui.actions.learning import Material, Portion
     from contextui.actions.look_alikes import SimilarNotes
     from contextui.actions.records import Value
     from contextui.actions.search import Hit
@@ -113,6 +116,7 @@ else:
         "Hit": "contextui.actions.search",
         "Issue": "contextui.model.items",
         "Item": "contextui.model.items",
+        "Material": "contextui.actions.learning",
         "Memory": "contextui.api",
         "Merge": "contextui.actions.branches",
         "NotFound": "contextui.errors",
@@ -120,6 +124,7 @@ else:
         "Offer": "contextui.actions.transfer",
         "Operation": "contextui.actions.history",
         "Plan": "contextui.model.items",
+        "Portion": "contextui.actions.learning",
         "Project": "contextui.model.items",
         "RecordChange": "contextui.actions.history",
         "Report": "contextui.actions.transfer",

@@ -17,6 +17,7 @@ from contextui.actions import (
     history,
     inbox,
     issues,
+    learning,
     look_alikes,
     notes,
     past,
@@ -116,6 +117,7 @@ class Memory:
     delete = _method(records.delete)
     undelete = _method(records.undelete)
     value = _method(records.note_value)
+    learn = _method(learning.learn)
     confirm = _method(drift.confirm)
     stats = _method(status.gather)
     status = _method(status.status)

@@ -34,6 +34,7 @@ ActionName = Literal[
     "issue.next",
     "keygen.create",
     "keygen.list",
+    "learn",
     "log",
     "project.edit",
     "project.link",

@@ -8,6 +8,7 @@ from contextui.core import cleaning, loading, notes
 from contextui.core.notes import Saved, listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note, NoteOptions
+from contextui.model.past import PAST_SOURCES
 from contextui.text import quoted
 
 __all__ = ["NoteOptions", "Saved", "listing"]
@@ -42,6 +43,7 @@ def save(
     opens = cleaning.strings("threads to open", opens)
     answered, completed = as_references(closes), as_references(completes)
     draft = notes.draft(space, {"body": body, **options})
+    _complete_sources(space, [draft])
     with space.action("save"):
         (saved,) = notes.save_drafts(space, [draft])
         pointer = f"See note {saved.note.id}."
@@ -67,10 +69,21 @@ def save_from_file(space: Workspace, path: str, *, with_notes: bool = False) -> 
     from contextui.transfer.formats import note_lines
 
     drafts = note_lines.read_drafts(space, sources.open_source(path))
+    _complete_sources(space, drafts)
     if not with_notes:
         return SavedBatch([is_new for _, is_new in notes.write_drafts(space, drafts)])
     saved = notes.save_drafts(space, drafts)
     return SavedBatch([one.created for one in saved], saved)
+
+
+def _complete_sources(space: Workspace, drafts: Sequence[notes.Draft]) -> None:
+    """Replace the short id in a source that names a conversation or a commit with the full one."""
+    full: dict[str, str] = {}
+    for draft in drafts:
+        if (source := draft.fields.get("source")) and source.startswith(PAST_SOURCES):
+            from contextui.actions.learning import full_source
+
+            draft.fields["source"] = full[source] = full.get(source) or full_source(space, source)
 
 
 def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:

@@ -4,9 +4,10 @@ from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui.actions.arguments import Page, check_page
+from contextui.clock import MINUTE
 from contextui.core import search_text, usage
 from contextui.core.workspace import Workspace
-from contextui.errors import BadInput, ContextuiError, NextStep, Option, StoreError
+from contextui.errors import Action, BadInput, ContextuiError, NextStep, Option, StoreError
 from contextui.model.filters import Query
 from contextui.model.passages import Passage
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES, Progress, choose
@@ -25,6 +26,8 @@ __all__ = ["DEFAULT_LIMIT", "Hit", "Results"]
 
 _PAST_TABLES: "dict[str, Table]" = {"conversations": "turn", "commits": "commit"}
 _ADDED_PASSAGES = 3
+_READING_INTERVAL = MINUTE
+_last_readings: dict[object, object] = {}
 
 
 class IndexResult(NamedTuple):
@@ -86,16 +89,20 @@ def search_past(
     query = search_text.parse(space, text)
     passages.check(space, query)
     if not reading.has_past(space):
+        space.notices.add("This folder has no project yet.", NextStep("{} reads its history.", Action("init")))
         return Page([], 0)
     if not space.settings[f"history.{where}"]:
-        space.notices.add(f"history.{where} is off, so no new {where} are read.")
+        space.notices.add(f"The setting history.{where} is false, so no new {where} are read.")
     is_in_commits = where == "commits"
     with reading.opened(space, conversations=not is_in_commits, commits=is_in_commits) as file, file.snapshot():
         return Page(*passages.search(space, file, _PAST_TABLES[where], query, limit or None, offset))
 
 
-def past_in_place_of(space: Workspace, text: str, found: Results) -> list[Passage]:
-    """Return the best few passages from the past that really fit, if the first page of a search has no close record."""
+def past_in_place_of(space: Workspace, text: str, found: Results, *, has_indexer: bool = False) -> list[Passage]:
+    """Return the best few passages from the past that really fit, if the first page of a search has no close record.
+
+    With `has_indexer`, reading new history is mostly left to the background indexer.
+    """
     if not all(hit.weak for hit in found.hits):
         return []
     from contextui.recall.past import passages, reading
@@ -103,18 +110,35 @@ def past_in_place_of(space: Workspace, text: str, found: Results) -> list[Passag
     tables = [table for where, table in _PAST_TABLES.items() if space.settings[f"history.{where}"]]
     if not tables or not reading.has_past(space) or not passages.is_searchable(query := search_text.parse(space, text)):
         return []
-    with suppress(StoreError), reading.opened(space) as file, file.snapshot():  # The records' answer must not fail.
+    reads = not has_indexer or _is_reading_due(space)
+    # The records' answer must not fail.
+    with suppress(StoreError), reading.opened(space, conversations=reads, commits=reads) as file, file.snapshot():
         return passages.close_passages(space, file, tables, query, _ADDED_PASSAGES)
     return []
 
 
-def is_in_past(where: str | None, **record_options: object) -> bool:
+def _is_reading_due(space: Workspace) -> bool:
+    """Return True after each commit, and otherwise now and then."""
+    place = space.store.home, space.project
+    state = space.location.commit, space.now() // _READING_INTERVAL
+    is_due, _last_readings[place] = _last_readings.get(place) != state, state
+    return is_due
+
+
+def is_in_past(
+    where: str, *, mode: str = "hybrid", threshold: float | None = None, deep: bool = False, all_projects: bool = False
+) -> bool:
     """Return whether a search is in the past rather than the records. If so, refuse the options that need records."""
-    if where is None or (where := choose("place", where, SEARCH_PLACES)) == "records":
+    if (where := choose("place", where, SEARCH_PLACES)) == "records":
         return False
-    for name, value in record_options.items():
-        if value is not None and value is not False and value not in ("hybrid", "words"):
-            step = NextStep("Leave out {}.", Option(name, "meaning" if value == "meaning" else None))
+    for option, is_given in (
+        (Option("mode", "meaning"), choose("mode", mode, SEARCH_MODES) == "meaning"),
+        (Option("threshold"), threshold is not None),
+        (Option("deep"), deep),
+        (Option("all_projects"), all_projects),
+    ):
+        if is_given:
+            step = NextStep("Leave out {}.", option, for_agents=f"Call again without {option.name}.")
             raise BadInput(f"Past {where} are searched only by their words, and only in this project.", step)
     return True
 

@@ -21,7 +21,7 @@ _COMMANDS = {
     "Checkpoints and sessions": {"checkpoints": "checkpoint resume", "sessions": "session wrap-up handoff compact"},
     "Code and git": {"code": "why drift confirm", "branches": "branch"},
     "History": {"history": "log history undo redo revert"},
-    "Agents": {"agents": "init mcp hook", "told": "told", "conversations": "conversation"},
+    "Agents": {"agents": "init mcp hook", "told": "told", "conversations": "conversation", "learn": "learn"},
     "Sharing": {
         "sync": "remote push pull sync serve keygen",
         "branches": "conflicts resolve",

@@ -20,6 +20,7 @@ TOOL_CALLS: dict[ActionName, str] = {
     "issue.link": 'work(action="link", ids=["{}"], to=["{}"])',
     "issue.list": 'list(what="issues")',
     "issue.next": 'work(action="next")',
+    "learn": 'session(action="learn", done="{}")',
     "log": 'list(what="log")',
     "redo": "undo(redo=true)",
     "resume": 'checkpoint(action="resume", name="{}")',

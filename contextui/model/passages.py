@@ -6,7 +6,6 @@ from datetime import datetime
 from contextui.model.items import INTERNAL, Frozen
 from contextui.model.past import commit_source, conversation_source, short_id
 
-SHORT_COMMIT_LENGTH = 10
 TURN_LABELS = {
     "prompt": "Person",
     "reply": "Agent",
@@ -77,7 +76,7 @@ class CommitPassage(Frozen):
     @property
     def source(self) -> str:
         """A short reference to the commit."""
-        return commit_source(self.commit[:SHORT_COMMIT_LENGTH])
+        return short_commit_source(self.commit)
 
     @property
     def origin(self) -> str:
@@ -89,3 +88,7 @@ class CommitPassage(Frozen):
 
 
 Passage = ConversationPassage | CommitPassage
+
+
+def short_commit_source(commit: str) -> str:
+    return commit_source(commit[:10])

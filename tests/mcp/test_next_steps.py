@@ -61,11 +61,11 @@ def test_every_action_and_option_is_on_the_command_line(flags, calls):
 
 @pytest.mark.parametrize("call", [*TOOL_CALLS.values(), *FLAGGED_CALLS.values()])
 def test_every_tool_call_is_in_the_tool_table(call):
-    node = ast.parse(call.replace("=true", "=True").replace("...", "'x'"), mode="eval").body
+    node = ast.parse(call.replace("=true", "=True").replace("...", "'x'").replace(" in=", " in_="), mode="eval").body
     name = getattr(node, "func", node).id
     (tool,) = [tool for tool in TOOLSET.tools if tool.name == name]
     if isinstance(node, ast.Call):
-        given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in node.keywords}
+        given = {keyword.arg.removesuffix("_"): ast.literal_eval(keyword.value) for keyword in node.keywords}
         tools.check_arguments(tool.name, tool.parameters, given)
         for parameter, value in given.items():
             assert value in (tool.parameters[parameter].choices or [value])

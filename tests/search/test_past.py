@@ -58,7 +58,7 @@ def test_a_commits_passage_is_its_subject_and_the_matching_part(memory, repo, hi
 def test_a_reverted_commit_says_so(cli, memory, history, repo):
     commit(repo, "Cache prices in Memcached", cache="on")
     git(repo, "revert", "--no-edit", "HEAD")
-    assert f"(reverted by {git(repo, 'rev-parse', 'HEAD')[:10]})" in cli.text("search memcached --in commits")
+    assert f"(reverted by commit:{git(repo, 'rev-parse', 'HEAD')[:10]})" in cli.text("search memcached --in commits")
 
 
 def test_a_fork_is_folded_and_pages_do_not_overlap(cli, memory, history):

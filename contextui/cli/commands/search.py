@@ -25,7 +25,7 @@ from contextui.cli.views import rows
 from contextui.clock import ago
 from contextui.errors import BadInput
 from contextui.model.items import Note, to_json
-from contextui.model.passages import SHORT_COMMIT_LENGTH, CommitPassage, Passage
+from contextui.model.passages import CommitPassage, Passage, short_commit_source
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES
 from contextui.text import counted, visible_line
 
@@ -75,7 +75,7 @@ def _passage_lines(call: Call, passages: list[Passage]) -> Iterator[Line]:
         weak = dim("(weak)") if passage.weak else None
         facts = [handle(passage.source), dim(ago(passage.at, call.space.now())), dim(passage.origin), weak]
         if isinstance(passage, CommitPassage) and passage.reverted_by:
-            facts.append(Span(f"(reverted by {passage.reverted_by[:SHORT_COMMIT_LENGTH]})", "yellow"))
+            facts.append(Span(f"(reverted by {short_commit_source(passage.reverted_by)})", "yellow"))
         yield clipped(joined(facts, "  "), call.width)
         for text in passage.lines:
             for part in wrapped(f"> {visible_line(text)}", call.width and max(call.width - 4, 20)):

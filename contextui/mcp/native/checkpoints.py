@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from contextui.mcp import replies
-from contextui.mcp.deferred import branches, checkpoints, records, sessions, status, wrap_up
+from contextui.mcp.deferred import branches, checkpoints, learning, records, sessions, status, wrap_up
 from contextui.mcp.native import markdown
 from contextui.mcp.tools import Actions, Tool, flag, number, objects, text, texts
 from contextui.model import documents
@@ -140,6 +140,10 @@ def _compact(space: Workspace, summary: str | None = None) -> str:
     return wrap_up.compact(space, summary).text
 
 
+def _learn(space: Workspace, done: str | None = None) -> str:
+    return learning.learn(space, done).text
+
+
 def _start(space: Workspace, name: str, description: str | None = None) -> str:
     return markdown.changed("In", [sessions.start(space, name, description)])
 
@@ -173,6 +177,7 @@ _SESSION_ACTIONS = Actions(
     handoff=_handoff,
     compact=_compact,
     status=_status,
+    learn=_learn,
     start=_start,
     switch=_switch,
     pause=_pause,
@@ -186,7 +191,7 @@ SESSION = Tool(
     "session",
     "wrap_up(summary, remaining?): record progress and checkpoint before you stop; handoff: the same, for another "
     "agent; compact(summary?): when context runs low; status. Optional named sessions: start/switch(name), pause, end. "
-    "start_branch(name) keeps an experiment's notes apart.",
+    "start_branch(name) keeps an experiment's notes apart. learn(done?), only if asked: history to save notes from.",
     {
         "action": _SESSION_ACTIONS.parameter,
         "summary": text(),
@@ -194,6 +199,7 @@ SESSION = Tool(
         "name": text(),
         "description": text(),
         "reason": text(),
+        "done": text(),
     },
     _SESSION_ACTIONS,
 )

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from contextui.errors import NotFound
-from contextui.mcp import replies
-from contextui.mcp.deferred import checkpoints, issues, notes, plans, threads
+from contextui.mcp import replies, wording
+from contextui.mcp.deferred import checkpoints, issues, learning, notes, plans, threads
 from contextui.mcp.native import markdown, reads
 from contextui.mcp.native.checkpoints import resume
 from contextui.mcp.tools import Resource, Resources, Tool, text
@@ -71,6 +71,10 @@ def _tag_and_checkpoint(_: Workspace, tag: str, name: str | None = None) -> str:
     )
 
 
+def _learn(space: Workspace) -> str:
+    return wording.for_agent(learning.learn(space).text)
+
+
 PROMPTS = (
     Tool(
         "resume",
@@ -86,6 +90,7 @@ PROMPTS = (
         _tag_and_checkpoint,
     ),
     Tool("handoff", "Leave what the next agent needs", {}, _handoff),
+    Tool("learn", "Save notes from past conversations and commits", {}, _learn),
 )
 
 

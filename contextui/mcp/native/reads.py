@@ -61,13 +61,17 @@ def _search(space: Workspace, query: str, limit: int | None = None, offset: int 
         passages = search.search_past(space, query, where, limit=limit, offset=offset)
         return past.passages_page(space, passages.items, passages.total, offset)
     found = search.search(space, query, limit=limit, offset=offset, has_indexer=True, **options)
-    added = [] if where or offset else search.past_in_place_of(space, query, found)
+    added = [] if where or offset else search.past_in_place_of(space, query, found, has_indexer=True)
     empty = "No record matches." if added else "Nothing matches. Try other or fewer words, or `list` to browse."
     page = replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
     return f"{page}\n\n## From history\n{past.passages_page(space, added, len(added))}" if added else page
 
 
 def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False, causes: str | None = None) -> str:
+    if any(past.is_named(space, id) for id in ids):
+        if history or causes:
+            raise BadInput("Only records have `history` and `causes`. Call again without them.")
+        return past.show(space, ids, offset)
     if causes:
         if history or len(ids) != 1:
             raise BadInput("`causes` takes one note, and no `history`. Call again with one id.")
@@ -131,7 +135,7 @@ SEARCH = Tool(
     {
         "query": text("A question, words or an error; field:value filters as in list", required=True),
         "limit": number(),
-        "in": text(choices=SEARCH_PLACES),
+        "in": text("Past ones, by words", choices=SEARCH_PLACES),
         "offset": number(),
         "mode": text(choices=SEARCH_MODES),
         "threshold": Parameter("number"),
@@ -146,7 +150,7 @@ SHOW = Tool(
     "show",
     "Records in full, with links and steps.",
     {
-        "ids": texts("Ids, keys or titles", required=True),
+        "ids": texts("Ids, keys or titles; conversation:ID, commit:SHA", required=True),
         "offset": number(),
         "history": flag("Every change instead"),
         "causes": text("What led to a note, or followed", choices=_DIRECTIONS),

@@ -55,6 +55,7 @@ SAVE = Tool(
         "files": texts("Cited code: path::symbol, path:10-20 or path"),
         "supersedes": texts("Notes that this makes untrue"),
         "caused_by": text("A note"),
+        "source": text(),
         "scope": text(choices=SCOPES),
         "opens": texts("Questions to open as threads"),
         "closes": texts("Threads answered"),

@@ -1,6 +1,6 @@
 """Search by words in past conversations and commits.
 
-BM25 finds the candidates. The best of them are then ranked by *coverage*: the share of the question's words, weighted
+BM25 finds the candidates. The best of them are then ranked also by *coverage*: the share of the question's words, weighted
 by their rarity, that their passage has. Coverage means the same for every question, so it also tells what is weak.
 """
 
@@ -18,7 +18,7 @@ from contextui.errors import BadInput
 from contextui.model.filters import MAX_TERMS, Query
 from contextui.model.passages import CommitPassage, ConversationPassage, Passage, Quote
 from contextui.recall import word_evidence, word_search
-from contextui.recall.past import corrections, excerpts, reading
+from contextui.recall.past import cues, excerpts, reading
 from contextui.store import fts, past_commits, past_conversations, past_search
 from contextui.store.past_file import PastFile
 from contextui.store.past_search import Match, Table, TurnRow
@@ -26,8 +26,8 @@ from contextui.text import shorten
 
 _CLOSE = 0.55
 """A passage with less coverage than this is weak, and is not added to a search of the records."""
-_BM25_WEIGHT = 0.5
-"""The share of a score that comes from BM25. The rest comes from coverage."""
+_MIN_COVERAGE = 0.05
+"""A match may have no coverage, if it is by a commit's paths or by a form of a word that only the index relates."""
 _MIN_ROWS = 130
 """A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
 _NAME_WEIGHT = 1.5
@@ -52,8 +52,6 @@ _MAX_WORDS, _MAX_COUNTED_WORDS, _MAX_PAIRS = 24, 200, 8
 _PASSAGE_LENGTH, _PROMPT_LENGTH, _TITLE_LENGTH = 400, 200, 80
 _REMARK_LENGTH = 120
 """A shorter reply often only says what the agent is about to do, so the last reply to the prompt is shown too."""
-_MAX_PATHS = 10
-"""The paths of a commit that changed more files than this say little about it."""
 
 
 class _Candidate(NamedTuple):
@@ -108,9 +106,10 @@ class _Question:
 
     def __init__(self, space: Workspace, file: PastFile, table: Table, query: Query) -> None:
         self.table, self._file = table, file
-        texts = [term.values[0] for term in query.texts]
+        self.texts = texts = [term.values[0] for term in query.texts]
         text = " ".join(texts)
-        words = word_evidence.subject_words(text) or word_search.content_words(text) or fts.tokens(text)
+        plain = text.lower()  # The parts of a name in camel case would count as further words.
+        words = word_evidence.subject_words(plain) or word_search.content_words(plain) or fts.tokens(plain)
         self._words = {excerpts.root_of(word): _as_query(word) for word in words[:_MAX_COUNTED_WORDS]}
         counts = dict(zip(self._words, past_search.estimate_matches(file, table, [*self._words.values()]), strict=True))
         self._counts = dict(sorted(counts.items(), key=lambda pair: pair[1]))
@@ -133,6 +132,11 @@ class _Question:
 
     def coverage(self, roots: frozenset[str]) -> float:
         return sum(weight for root, weight in self.weights.items() if root in roots) / sum(self.weights.values())
+
+    def is_close(self, roots: frozenset[str]) -> bool:
+        """Return whether a passage with these roots fits. One word of several is not enough, however rare it is."""
+        firm = self.weights.keys() - _LOOSE_ROOTS
+        return self.coverage(roots) >= _CLOSE and len(firm & roots) >= min(len(firm), 2)
 
     def matches(self) -> list[Match]:
         """Return the rows that have one of the rarer words, best first."""
@@ -204,8 +208,8 @@ class _Ranking:
 
     def _rated(self, bm25: float, roots: frozenset[str], weight: float = 1) -> tuple[float, bool]:
         """Return a passage's score, and whether it is close."""
-        coverage = self._question.coverage(roots)
-        return round(weight * (_BM25_WEIGHT * bm25 + (1 - _BM25_WEIGHT) * coverage), 4), coverage >= _CLOSE
+        coverage = max(self._question.coverage(roots), _MIN_COVERAGE)
+        return round(weight * math.sqrt(bm25 * coverage), 4), self._question.is_close(roots)
 
     def _commit(self, number: int) -> _Candidate:
         commit, weights = past_commits.numbered(self._file, [number])[number], self._question.weights
@@ -213,7 +217,8 @@ class _Ranking:
         in_subject = excerpts.roots_in(subject, weights)
         # The subject is shown anyway, so the part of the body that adds other words is preferred.
         body = excerpts.best(commit.body, weights | {root: weights[root] / 4 for root in in_subject}, _PASSAGE_LENGTH)
-        roots = in_subject | body.roots | excerpts.roots_in(" ".join(commit.paths[:_MAX_PATHS]), weights)
+        in_paths = (excerpts.roots_in(one, weights) for one in self._question.texts if _names_a_file(one, commit.paths))
+        roots = in_subject.union(body.roots, *in_paths)
         score, is_close = self._rated(self._scores[number], roots)
         text = f"{subject}\n{body.text}".strip()
         facts = commit.commit, commit.author, commit.authored_at, subject, text, commit.reverted_by
@@ -227,6 +232,8 @@ class _Ranking:
         """Return the passage that a matching turn belongs to, or None if that is the caller's present exchange."""
         exchange, weights = past_search.exchange_of(self._file, seed), self._question.weights
         if exchange.next_prompt is None and seed.conversation == self._asking:
+            return None
+        if exchange.prompt and cues.asks_to_learn(exchange.prompt.text):  # It only repeats other conversations.
             return None
         prompt, answer = exchange.prompt, None if seed.kind == "prompt" else seed
         if answer is None and exchange.replies:
@@ -244,7 +251,7 @@ class _Ranking:
                 parts[last] = excerpts.best(last.text, weights, _PASSAGE_LENGTH)
         roots = frozenset().union(*(part.roots for part in parts.values()))
         identity = "\n".join(part.text for part in parts.values())
-        if (objection := exchange.next_prompt) and answer and corrections.is_objection(objection.text):
+        if (objection := exchange.next_prompt) and answer and cues.is_objection(objection.text):
             parts[objection] = excerpts.best(objection.text, {}, _PROMPT_LENGTH)
         # A prompt that was never answered is seldom what is looked for.
         weight = _KIND_WEIGHTS.get(seed.kind, 1) * (1 if answer else 0.8)
@@ -279,6 +286,12 @@ class _Ranking:
     def _asking(self) -> int | None:
         """The number of the caller's own conversation."""
         return past_search.number_of(self._file, reading.own_conversation(self._space, self._file))
+
+
+def _names_a_file(text: str, paths: list[str]) -> bool:
+    """Return whether a text is written as a path and is part of one. A plain word in a path says too little."""
+    name = text.strip("`'\"?,.")
+    return ("/" in name or "." in name) and any(name in path for path in paths)
 
 
 def _as_query(word: str) -> str:

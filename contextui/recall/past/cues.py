@@ -1,6 +1,8 @@
-"""Recognising a prompt that objects to what the agent just did. It goes by English cue words, so it is only a guess."""
+"""What English cue words suggest about a prompt or a commit message. It is a guess, so no note is made from it."""
 
 import re
+
+LEARNING_OPENING = "Learn from this project's past."
 
 _OPENING_LENGTH = 300
 """An objection comes at the start. Further on, the same words are mostly instructions or pasted text."""
@@ -16,7 +18,18 @@ _OBJECTION = re.compile(
         |we\s(?:never|don't\suse|do\snot\suse|already\stried)|not\swhat\si)\b""",
     re.VERBOSE,
 )
+_REASON = re.compile(r"\b(?:because|so that|instead of|rather than|otherwise|since|root cause|turned out|decided)\b")
+_LEARNING_REQUEST = re.compile(r"(?i)\W*(?:(?:please|now|run|use|call|mcp)\W+|mcp__)*contextui[_: ]+learn\b|/learn\b")
 
 
 def is_objection(prompt: str) -> bool:
     return _OBJECTION.search(prompt[:_OPENING_LENGTH].lower().replace("’", "'").strip()) is not None
+
+
+def gives_reason(message: str) -> bool:
+    return _REASON.search(message.lower()) is not None
+
+
+def asks_to_learn(prompt: str) -> bool:
+    """Return whether a prompt is our `learn` prompt, or starts by asking for the command."""
+    return prompt.startswith(LEARNING_OPENING) or _LEARNING_REQUEST.match(prompt[:_OPENING_LENGTH]) is not None
