@@ -23,6 +23,7 @@ AREAS = (
     "recall",
     "past",
     "drift",
+    "history",
     "likely_files",
 )
 """Modules of this package, each with `measure(bench) -> Iterable[Result]`."""

@@ -5,18 +5,20 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
+from typing import Any
 from unittest.mock import patch
 
 import numpy
 
-from benchmarks.corpus import Corpus, write_lines
+from benchmarks import transcript_corpus
+from benchmarks.corpus import Corpus, Row, write_lines
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
 from contextui.recall import look_alikes, models
@@ -31,6 +33,7 @@ from contextui.store.look_alike_queries import BY_MEANING
 Command = Sequence[str | Path]
 
 _COMPARED_NOTES = 5_000
+_TRANSCRIPT_TEXTS = 5_000
 _MODELS = Path(__file__).parents[1] / ".cache"
 SMALL_STORE = 10_000
 """Budgets are set for this many records, and for ten times as many."""
@@ -70,6 +73,17 @@ class Site:
         self.run(command)
         return time.perf_counter() - started
 
+    def replace_commits(self, history: Iterable[Row]) -> None:
+        """Replace the commits by some with these times, messages and paths. Each file holds its commit's number."""
+        parts = []
+        for number, commit in enumerate(history):
+            parts += ["commit refs/heads/main", f"committer a <a@example.com> {commit['at']} +0000"]
+            parts += [f"data {len(commit['message'].encode())}", commit["message"]]
+            parts += [f"M 100644 inline {path}\ndata <<END\n{number}\nEND" for path in commit["files"]]
+        stream = "\n".join([*parts, ""]).encode()
+        subprocess.run(["git", "fast-import", "--quiet", "--force"], cwd=self.repository, input=stream, check=True)
+        self.run(["git", "reset", "--hard"])
+
 
 def resident_megabytes(pid: int) -> float:
     try:
@@ -105,6 +119,9 @@ class Bench:
         self.corpus = Corpus(tracker)
         self.records = records
         self.runs = runs
+        self.transcript_megabytes = 400 * records / SMALL_STORE
+        self.chats: list[Any] = []
+        """The writers of the shared project's transcripts."""
 
     def budget(self, small: float, large: float) -> float:
         """The budget for 10,000 records up to that size, and beyond it the one for 100,000."""
@@ -140,11 +157,18 @@ class Bench:
 
     @cached_property
     def site(self) -> Site:
-        """The project that areas share, half issues and half notes. Its store is this process's default."""
+        """The project that areas share, half issues and half notes, with its history read.
+
+        Its store is this process's default.
+        """
         site = self.empty_site(self.scratch / "store")
+        site.replace_commits(self.corpus.commits(self.records))
+        texts = [row["body"] for row in self.corpus.notes(_TRANSCRIPT_TEXTS)]
+        self.chats = transcript_corpus.write(Path.home(), site.repository, self.transcript_megabytes, texts)
         issues = self.records // 2
         site.run(contextui("import", "beads", self.issue_file(issues)))
         site.run(contextui("save", "--from", self.note_file(self.records - issues)))
+        site.run(contextui("conversation", "list"))
         return site
 
     @cached_property

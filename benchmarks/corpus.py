@@ -1,9 +1,11 @@
 """Any number of records with real text, made by repeating a beads tracker."""
 
 import json
+import time
 from collections.abc import Iterable, Iterator
 from itertools import count, cycle, islice
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from contextui.transfer.formats import beads
@@ -12,6 +14,7 @@ from contextui.transfer.sources import open_source
 
 Row = dict[str, Any]
 
+_BODY_LENGTH = 1500
 _KINDS = ("note", "decision", "fact", "decision", "error", "command", "progress")
 
 
@@ -37,6 +40,15 @@ class Corpus:
                 "kind": _KINDS[index % len(_KINDS)],
                 "tags": [row.get("issue_type", "task"), f"area-{index % 40}"],
             }
+
+    def commits(self, number: int) -> Iterator[Row]:
+        """Commits of a few files each, one an hour until a day ago. One in three has a body."""
+        random, start = Random(1), int(time.time()) - (number + 24) * 3600
+        for index, row in enumerate(islice(cycle(self._rows), number)):
+            body = row.get("description", "")[:_BODY_LENGTH] if index % 3 == 0 else ""
+            files = {f"src/area{random.randrange(20)}/module{random.randrange(15)}.py" for _ in range(1 + index % 6)}
+            message = f"{row.get('title', '')} ({index})\n\n{body}".strip()
+            yield {"at": start + index * 3600, "message": message, "files": sorted(files)}
 
 
 def write_lines(path: Path, rows: Iterable[Row]) -> Path:

@@ -1,14 +1,13 @@
 """How often `brief TASK` names a file that the task's real fix changed, in a repository rebuilt from real history."""
 
 import json
-import subprocess
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchmarks.bench import Bench, Site, contextui
+from benchmarks.bench import Bench, contextui
 from benchmarks.results import Result
 from contextui.core.workspace import Workspace
 from contextui.errors import ContextuiError
@@ -21,7 +20,7 @@ _NAMED, _TARGET = 5, 0.55
 def measure(bench: Bench) -> Iterator[Result]:
     history, tasks = (_read(bench.tracker.with_name(f"{name}.jsonl")) for name in ("history", "history-tasks"))
     site = bench.empty_site()
-    add_history(site, history)
+    site.replace_commits(history)
     site.run(contextui("save", "A record starts the project"))
     space = Workspace.open(site.repository, home=site.home)
     with closing(space.store):
@@ -32,18 +31,6 @@ def measure(bench: Bench) -> Iterator[Result]:
     baseline = sum(any(path in most_changed for path in task["files"]) for task in tasks) / len(tasks)
     detail = f"{len(tasks)} tasks; the {_NAMED} most changed files: {baseline:.3f}"
     yield Result(f"A changed file among {_NAMED} likely files", hits / len(tasks), _TARGET, "", detail, is_least=True)
-
-
-def add_history(site: Site, history: Sequence[dict[str, Any]]) -> None:
-    """Replace the site's commits by some with these times, messages and paths. Each file holds its commit's number."""
-    parts = []
-    for number, commit in enumerate(history):
-        parts += ["commit refs/heads/main", f"committer a <a@example.com> {commit['at']} +0000"]
-        parts += [f"data {len(commit['message'].encode())}", commit["message"]]
-        parts += [f"M 100644 inline {path}\ndata <<END\n{number}\nEND" for path in commit["files"]]
-    stream = "\n".join([*parts, ""]).encode()
-    subprocess.run(["git", "fast-import", "--quiet", "--force"], cwd=site.repository, input=stream, check=True)
-    site.run(["git", "reset", "--hard"])
 
 
 def _read(path: Path) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from contextui.model.items import INTERNAL, Frozen
 from contextui.text import visible_line
 
 TurnKind = Literal["prompt", "reply", "plan", "summary", "failure", "edit"]
+PLAN_LABEL = "Its plan"
 _SECTION_LENGTH = 2_000
 
 
@@ -97,7 +98,7 @@ class Handover(Frozen):
     def quotes(self) -> dict[str, str]:
         """What was said, by label, in the order in which it happened."""
         asked = {"Asked": self.asked, "Last asked": self.last_asked}
-        said = {"Its plan": self.plan, "Its last words": self.last_reply}
+        said = {PLAN_LABEL: self.plan, "Its last words": self.last_reply}
         if not self.is_answered:
             label, text = asked.popitem() if self.last_asked else ("Asked", asked.pop("Asked"))
             said[f"{label}, and not answered"] = text

@@ -113,12 +113,15 @@ def compose(
     without: Collection[str] = (),
     load_model: bool = True,
     half_life: int | None = None,
+    asker: str | None = None,
+    hands_over: bool = True,
 ) -> Briefing:
     """Return the briefing without recording a read in the usage statistics.
 
     Without `load_model`, `task` is matched by meaning only if the search model is already in memory. With a
     `half_life`, the score of an unpinned note halves each time that much time has passed since it was saved. The
-    records whose ids are in `without` get no line.
+    records whose ids are in `without` get no line. With `hands_over`, it says where the last conversation stopped,
+    unless that is the one with the id `asker`.
     """
     budget = space.settings["briefing.budget"] if budget is None else budget
     if not MIN_BUDGET <= budget <= MAX_BUDGET:
@@ -130,6 +133,8 @@ def compose(
     candidates, totals, set_aside = _gather(space, notes, start, limit)
     totals -= Counter(one.category for one in _without_duplicates(candidates) if one.id in without)
     candidates = [one for one in candidates if one.id not in without]
+    if hands_over:
+        candidates += briefing_candidates.last_conversation(space, start, asker)
     has_task = bool(task and task.strip())
     likely_files: list[LikelyFile] = []
     if task and has_task:

@@ -13,6 +13,7 @@ from contextui.model.records import StoredCheckpoint, StoredIssue, StoredNote, S
 from contextui.model.vocabulary import HOLDS, NORMAL, PRIORITIES
 from contextui.recall import formatting
 from contextui.recall.formatting import one_line
+from contextui.recall.past import handover
 from contextui.store import briefing_queries, claim_queries, records
 
 
@@ -35,6 +36,7 @@ class Section(NamedTuple):
 PINNED = Section("Pinned and urgent", 100, 0.97, "Pinned")
 URGENT = Section("Pinned and urgent", 88, 0.8, "Its priority is critical or high")
 RELEVANT = Section("Relevant to the task", 99, 0.93, "It matches the task")
+HANDOVER = Section("Last conversation", 96.2, 1, "The last conversation on this branch left no checkpoint")
 EARLIER = Section("Related earlier work", 80, 0.99, "It is from the commits and conversations that resemble the task")
 ANSWERS = Section("Answers to your questions", 97, 0.9, "It answers a question that an agent asked")
 REPLIES = Section("Answers to your questions", 96.5, 0.9, "A reply to a question that is still open")
@@ -63,6 +65,7 @@ HEADINGS = [
         PINNED,
         RELEVANT,
         EARLIER,
+        HANDOVER,
         ANSWERS,
         PLANS,
         COMMENTS,
@@ -248,6 +251,14 @@ def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str 
         more = [f"and {len(names) - _MAX_STILL_OPEN:,} more"] if len(names) > _MAX_STILL_OPEN else []
         text = f"Still open: {'; '.join(names[:_MAX_STILL_OPEN] + more)}"
         yield Candidate(CHECKPOINT, CHECKPOINT.score(len(still_open)), checkpoint.handle, _REMAINING, text)
+
+
+def last_conversation(space: Workspace, since: int | None, asker: str | None) -> Iterator[Candidate]:
+    """Yield a line that says where the last conversation on this branch stopped, if it left no checkpoint."""
+    stopped = handover.find(space, asker)
+    if stopped and stopped.ended_at >= to_datetime(since or 0):
+        text, short_text = handover.lines(stopped, space.now())
+        yield Candidate(HANDOVER, HANDOVER.weight, None, "conversation", text, short_text, has_age=True)
 
 
 def changes(space: Workspace, since: int) -> Iterator[Candidate]:

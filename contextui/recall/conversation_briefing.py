@@ -43,7 +43,9 @@ def at_start(conversation: Conversation, context: Context, most_bytes: int, *, o
     position = journal.length(space.store) if state.news_position is None else state.news_position
     conversation.update(briefed_at=now, seen_at=now, news_position=position)
     room = max((most_bytes - len(ending.encode())) // BYTES_PER_TOKEN, MIN_BUDGET)
-    briefing = compose(space, budget=min(space.settings["briefing.budget"], room), since=since, without=known)
+    budget = min(space.settings["briefing.budget"], room)
+    hands_over = not (state.subagent or context in ("summary", "compacted"))
+    briefing = compose(space, budget=budget, since=since, without=known, asker=state.name, hands_over=hands_over)
     text, clears_context = briefing.text + ending, context not in ("history", "everything")
     occasion: Occasion = "briefing" if since is None else "changes"
     if not conversation.record(occasion, text, briefing.ids, only_once=only_once, clears_context=clears_context):

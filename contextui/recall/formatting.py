@@ -49,6 +49,11 @@ def one_line(text: str, length: int) -> str:
     return line if line.isprintable() else visible_line(line)
 
 
+def quotation(text: str, length: int) -> str:
+    """Return a text as `one_line` does, in quotation marks that nothing in it can close."""
+    return "“{}”".format(one_line(text, length).replace("“", '"').replace("”", '"'))
+
+
 def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
     """Return a note's key and first line."""
     return _with_key(note, one_line(lead(note.body), length))

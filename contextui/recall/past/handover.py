@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from contextui import markdown
 from contextui.clock import to_datetime
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.model.past import Handover, PastConversation, Turn
+from contextui.model.past import PLAN_LABEL, Handover, PastConversation, Turn
+from contextui.recall.formatting import quotation
 from contextui.recall.past import reading
 from contextui.store import checkpoint_queries, past_conversations
 from contextui.store.past_file import PastFile
@@ -14,6 +16,7 @@ from contextui.store.past_file import PastFile
 _MAX_PASSED_OVER = 5
 """How many conversations of nothing but small talk may have come since the one that is handed over."""
 _MAX_PROMPTS = 200
+_QUOTE_LENGTH, _SHORT_LENGTH, _MAX_FILES = 320, 100, 6
 _SMALL_TALK_WORDS = """
     a again ahead all and bye continue cool day do done fine for go going good great hello hey hi it keep lgtm looks lot
     much nice no now ok okay on perfect please proceed s so sounds sure thank thanks that the there today very y yep yes
@@ -31,6 +34,24 @@ def find(space: Workspace, asker: str | None = None) -> Handover | None:
             return _find(space, file, asker or reading.own_conversation(space, file))
     except StoreError:  # The briefing and the checkpoint matter more.
         return None
+
+
+def lines(stopped: Handover, now: int) -> tuple[str, str]:
+    """Return a handover as a line of a briefing, and as a shorter one for when that does not fit."""
+    # The end of a reply often says what comes next, so a long text loses its middle.
+    parts = [
+        f"{label}: {quotation(markdown.abridged(text, _QUOTE_LENGTH), _QUOTE_LENGTH)}"
+        for label, text in stopped.quotes.items()
+        if label != PLAN_LABEL
+    ]
+    if stopped.files:
+        named = [quotation(path, _SHORT_LENGTH) for path in stopped.files[:_MAX_FILES]]
+        more = f" and {len(stopped.files) - _MAX_FILES:,} more" if len(stopped.files) > _MAX_FILES else ""
+        parts.append(f"Files edited: {', '.join(named)}{more}")
+    if stopped.plan:
+        parts.append("`resume` has its plan")
+    heading, asked = stopped.heading(now), quotation(stopped.last_asked or stopped.asked, _SHORT_LENGTH)
+    return " · ".join([heading, *parts]), f"{heading} · Asked: {asked} · `resume` says more"
 
 
 def _find(space: Workspace, file: PastFile, own: str | None) -> Handover | None:
