@@ -2,6 +2,11 @@
 
 import re
 
+LEARNING_OPENING = "Learn from this project's past."
+"""How contextui's `learn` prompt starts."""
+LEARN_COMMAND = "/learn"
+"""Stands for that prompt, so that what an agent says about the past is not learned from again."""
+
 _ATTACHED = r"(?s)<(system-reminder|hook_context|ide_\w{1,40}|environment_context)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
 """Matches a block that a client puts beside the person's words."""
 _GENERATED = r"""(?x)
@@ -18,8 +23,9 @@ _OUR_PROMPTS = (
     "Wrap up this stretch of work.\n1. With contextui's",
     "Hand this work over to an agent that has not seen this conversation.",
     "Gather the notes about “",
+    "Nothing is left to learn from.",
 )
-"""How contextui's MCP prompts start. Some clients pass them on as if they were typed."""
+"""How contextui's other MCP prompts start. Some clients pass them on as if they were typed."""
 _COMMAND = r"\A/[\w:-]+(?:\s+|\Z)"
 _GEMINI_FAILURE = r"(?m)^Exit Code: (?!0\b)-?\d+"
 _GEMINI_STATUS_LENGTH = 400
@@ -29,7 +35,10 @@ _GEMINI_STATUS_LENGTH = 400
 def typed_text(prompt: str) -> str:
     """Return the part of a prompt that a person typed, or of a slash command its arguments. It may be empty."""
     text = re.sub(_ATTACHED, "", prompt).strip()
-    return "" if re.match(_GENERATED, text) or _is_ours(text) else re.sub(_COMMAND, "", text) or text
+    start = text[:200].removeprefix('"').replace("\\n", "\n")  # Gemini CLI sends an MCP prompt as a JSON string.
+    if start.startswith(LEARNING_OPENING):
+        return LEARN_COMMAND
+    return "" if re.match(_GENERATED, text) or start.startswith(_OUR_PROMPTS) else re.sub(_COMMAND, "", text) or text
 
 
 def is_gemini_failure(output: str) -> bool:
@@ -40,8 +49,3 @@ def is_gemini_failure(output: str) -> bool:
 def patched_paths(patch: str, actions: str = "Add|Update|Delete") -> list[str]:
     """Return the files that a call of `apply_patch` names."""
     return re.findall(rf"(?m)^\*\*\* (?:{actions}) File: (.+?)\r?$", patch)
-
-
-def _is_ours(text: str) -> bool:
-    # Gemini CLI sends an MCP prompt as a JSON string.
-    return text[:200].removeprefix('"').replace("\\n", "\n").startswith(_OUR_PROMPTS)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from contextui.model.client_text import LEARNING_OPENING
 from contextui.transcripts.json_lines import Entry, objects_at, text_at, texts_in
 from contextui.transcripts.logs import Fact, Log
 from contextui.transcripts.sources import Source, file_source, file_sources, names_in, paths_in
@@ -100,7 +101,7 @@ class _Log(Log):
             # The person approved a plan and cleared the context. This may be the new conversation's only prompt.
             self.turns.add(f"{key}:plan", "plan", plan)
             self.turns.add(key, "prompt", f"Implement the plan: {plan.splitlines()[0].lstrip('# ')}")
-        elif _is_from_person(entry):
+        elif _is_from_person(entry) or texts[0].startswith(LEARNING_OPENING):
             words = (command[1] if (command := re.match(_SLASH_COMMAND, text)) else text for text in texts)
             self.turns.add(key, "prompt", typed(words))
 

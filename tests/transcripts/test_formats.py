@@ -12,6 +12,7 @@ from contextui import transcripts
 from contextui.actions.workspace import Workspace
 from contextui.clock import DAY, SECOND
 from contextui.mcp.native.prompts import PROMPTS
+from contextui.model.client_text import LEARNING_OPENING
 from tests.transcripts.writers import CLIENTS
 
 REJECTED = "The user doesn't want to proceed with this tool use. The tool use was rejected. "
@@ -27,7 +28,15 @@ def test_our_own_prompts_are_not_taken_for_the_persons(prompt, memory, repo, sta
         text = prompt.function(space, *(["refunds"] if prompt.name == "tag-and-checkpoint" else []))
     for client in CLIENTS:
         start(client).prompt(json.dumps(text, ensure_ascii=False) if client == "gemini" else text)
-    assert reader.catch_up() == []
+    assert set(reader.catch_up()) <= ({("prompt", "/learn")} if prompt.name == "learn" else set())
+
+
+def test_the_prompt_to_learn_leaves_only_its_name(start, reader):
+    text = f"{LEARNING_OPENING} Save what matters.\n> An old prompt"
+    start("claude").line("user", text, isMeta=True)
+    start("gemini").prompt(json.dumps(text))
+    start("opencode").prompt(text)
+    assert reader.catch_up() == [("prompt", "/learn")] * 3
 
 
 class TestClaudeCode:
