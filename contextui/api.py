@@ -247,7 +247,7 @@ class Memory:
         return self._run(told.list_conversations, limit=limit, offset=offset).items
 
     def why(self, place: FilePath) -> Why:
-        """Return the decisions, dead ends and threads behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
+        """Return the records, commits and conversations behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`."""
         found, _ = self._run(why.why, place)
         return found
 

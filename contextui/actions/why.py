@@ -9,13 +9,14 @@ from contextui.actions.arguments import FilePath, Page, Ref, as_reference, page
 from contextui.core import usage
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note
+from contextui.model.past import EditOrigin
 from contextui.model.records import StoredNote
 from contextui.recall import causes
 from contextui.recall.causes import Graph, Inference, Link, Step, find_note, graph
-from contextui.recall.why import Entry, Why, citation_counts, explain, grouped
+from contextui.recall.why import Author, Entry, Why, citation_counts, explain, grouped
 from contextui.store import records
 
-__all__ = ["Entry", "Graph", "Link", "Step", "Why", "citation_counts", "find_note", "graph", "grouped"]
+__all__ = ["Author", "Entry", "Graph", "Link", "Step", "Why", "citation_counts", "find_note", "graph", "grouped"]
 
 
 class Steps(Page[Step]):
@@ -48,6 +49,13 @@ def why(
     if count_read:
         usage.record_read(space, (entry.item.uid for entry in shown))
     return replace(found, entries=shown), len(found.entries)
+
+
+def origins_heading(origins: Sequence[EditOrigin], *, is_committed: bool) -> str:
+    """Return the line that introduces the conversations behind a commit or behind uncommitted lines."""
+    when = "before this commit" if is_committed else "since its last commit"
+    doubt = "; any of them may have written these lines" if len(origins) > 1 else ""
+    return f"{'Conversations' if doubt else 'The conversation'} that edited the file {when}{doubt}:"
 
 
 def chain(

@@ -47,12 +47,17 @@ def read(root: Path, ids: Iterable[str]) -> dict[str, Commit]:
     return {name: commit for name, commit in found.items() if name in wanted}
 
 
-def log(root: Path, tips: Iterable[str], *options: str, without: Iterable[str | None] = ()) -> dict[str, Commit]:
-    """Return the commits that are reachable from `tips` but not from `without`, by id and newest first."""
+def log(
+    root: Path, tips: Iterable[str], *options: str, without: Iterable[str | None] = (), paths: Iterable[str] = ()
+) -> dict[str, Commit]:
+    """Return the commits that are reachable from `tips` but not from `without`, by id and newest first.
+
+    With `paths`, return only those that changed one of these files.
+    """
     if not (revisions := list(filter(is_id, tips))):
         return {}
     revisions += [f"^{name}" for name in without if is_id(name)]
-    printed = _piped(root, _as_input(revisions), *_LOG, *options, "--ignore-missing", "--stdin", "--")
+    printed = _piped(root, _as_input(revisions), *_LOG, *options, "--ignore-missing", "--stdin", "--", *paths)
     found = {}
     for entry in filter(None, printed.decode(errors="replace").split("\0")):
         name, parents, tree, author, author_name, authored, committed, subject, body = entry.split("\n", 8)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from subprocess import TimeoutExpired
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from contextui.git.runner import batch_objects, decoded, lines, output, read_settings, run
 
@@ -24,7 +24,18 @@ _LOG = ("log", "--format=", "-z")
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
 _GREP = ("grep", "-zIwFl", "--untracked", "--no-recurse-submodules", "--no-color")
 _IGNORED_COMMITS = ".git-blame-ignore-revs"
-_HUNK = re.compile(rb"^([0-9a-f]{40,64}) \d+ \d+ (\d+)$", re.MULTILINE)
+_HUNK = re.compile(rb"(?m)^([0-9a-f]{40,64}) \d+ \d+ (\d+)\n(?:.*\n)*?(?:previous (\w+) (.*)\n)?filename (.*)")
+
+
+class Blame(NamedTuple):
+    """Where some lines of a file come from. Each part is by commit id."""
+
+    lines: Counter[str]
+    """How many of the lines the commit wrote."""
+    paths: dict[str, str]
+    """The file's name in the commit."""
+    previous: dict[str, tuple[str, str]]
+    """The commit's parent and the file's name there, unless the commit added the file."""
 
 
 def status(file: Path) -> FileStatus:
@@ -160,8 +171,8 @@ def _modified(root: Path, *commits: str) -> set[str]:
     return {entry.split("\t", 2)[2] for entry in os.fsdecode(printed).split("\0") if entry}
 
 
-def blame(root: Path, path: str, first: int | None, last: int | None) -> Counter[str]:
-    """Count how many of the lines each commit wrote, ignoring renames, moves and changes of white space.
+def blame(root: Path, path: str, first: int | None, last: int | None) -> Blame:
+    """Find the commits that wrote some lines, ignoring renames, moves and changes of white space.
 
     Commits listed in the repository's `.git-blame-ignore-revs` are skipped, as on GitHub and GitLab.
     """
@@ -177,10 +188,20 @@ def blame(root: Path, path: str, first: int | None, last: int | None) -> Counter
     printed = None
     if (root / _IGNORED_COMMITS).is_file():
         printed = Git().blame(*options, "--ignore-revs-file", _IGNORED_COMMITS, "--", path)
-    written: Counter[str] = Counter()
-    for commit, count in _HUNK.findall(printed or Git().blame(*options, "--", path) or b""):
-        written[commit.decode() if int(commit, 16) else UNCOMMITTED] += int(count)
-    return written
+    found = Blame(Counter(), {}, {})
+    for id, count, parent, old_name, name in _HUNK.findall(printed or Git().blame(*options, "--", path) or b""):
+        commit = id.decode() if int(id, 16) else UNCOMMITTED
+        found.lines[commit] += int(count)
+        found.paths[commit] = _unquoted(name)
+        if parent:
+            found.previous[commit] = parent.decode(), _unquoted(old_name)
+    return found
+
+
+def _unquoted(name: bytes) -> str:
+    """Return a file's name, which git prints as a C string if it has special characters."""
+    is_quoted = name.startswith(b'"')
+    return (name[1:-1].decode("unicode_escape").encode("latin-1") if is_quoted else name).decode(errors="replace")
 
 
 def is_partial_clone(root: Path) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contextui.git import refs
-from contextui.git.runner import output
+from contextui.git.commits import Commit
+from contextui.git.runner import output, read_settings
 
 _CHANGES = ("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%H", "--name-status", "--diff-merges=first-parent")
 _RENAME_OPTIONS = (("--find-renames", "-l100"), ("--find-renames=100%",))
@@ -64,6 +65,16 @@ def changes(directory: Path, commits: Collection[str]) -> dict[str, list[Change]
             old_path = next(fields) if field.startswith("R") else None
             found[commit].append(Change(next(fields), old_path))
     return found
+
+
+def may_be_own(root: Path, commit: Commit) -> bool:
+    """Return whether a commit is by the repository's user or was made in this clone, or git knows of no user."""
+    user = {value.casefold() for _, value in read_settings(root, r"user\.(name|email)$")}
+    if not user or user & {commit.author.casefold(), commit.author_name.casefold()}:
+        return True
+    return any(
+        move.is_new_work and move.commit == commit.id for log in refs.reflogs(root, None).values() for move in log
+    )
 
 
 def _listed(directory: Path, revisions: Iterable[str], *options: str) -> set[str] | None:

@@ -119,6 +119,28 @@ class LikelyFile(Frozen):
     """The earlier work that changed it."""
 
 
+class EditOrigin(Frozen):
+    """A conversation that edited a file in the work on a commit. Which lines it changed is not known."""
+
+    conversation: str
+    client: str
+    edited_at: datetime
+    """The time of its last such edit."""
+    prompts: list[str]
+    """The last few prompts that led to those edits, in order."""
+    reply: str | None
+    """What the agent said after the last edit."""
+
+    @property
+    def short_id(self) -> str:
+        return short_id(self.conversation)
+
+    @property
+    def quotes(self) -> list[tuple[str, str]]:
+        """The prompts and the reply, as (speaker, text) pairs."""
+        return [*(("Person", prompt) for prompt in self.prompts), *([("Agent", self.reply)] if self.reply else [])]
+
+
 def short_id(conversation: str) -> str:
     """Return the end of a conversation's id. Some clients' ids start with the time, and so start alike."""
     return conversation[-8:]

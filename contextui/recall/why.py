@@ -14,7 +14,7 @@ from pathlib import Path
 
 from contextui import markdown
 from contextui.clock import SECOND, to_datetime
-from contextui.core import commit_tracing, drift, filters, loading, places
+from contextui.core import commit_tracing, drift, filters, loading, places, secrets
 from contextui.core.commits import successors, unmerged_branches
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput, NotFound
@@ -22,6 +22,7 @@ from contextui.git import commits, files
 from contextui.git.commits import Commit
 from contextui.model.citations import Place, parse_target
 from contextui.model.items import SPREAD, Item, Note, Thread
+from contextui.model.past import EditOrigin
 from contextui.model.records import StoredNote, StoredRecord
 from contextui.recall.formatting import one_line
 from contextui.store import records, search_queries
@@ -46,6 +47,8 @@ _MAX_SHORT_CODE_WORDS, _MIN_SHARE_IN_CODE = 30, 0.6
 _MAX_COMPARED_LENGTH = 200_000
 _DETAIL_LENGTH = 240
 _SUBJECT_LENGTH = 60
+_DETAILED_FOR_LINES, _DETAILED_FOR_FILE = 3, 1
+"""How many of the newest commits come with their message's body and their conversations."""
 _MAX_WALKED_FILES = 20_000
 """Outside a git repository, the list of files stops at about this many."""
 
@@ -94,6 +97,10 @@ class Author:
     subject: str
     authored_at: datetime
     lines: int
+    body: str | None
+    """The rest of its message. It is None for all but the newest few commits, which also have no `conversations`."""
+    conversations: list[EditOrigin]
+    """Those that edited the file between its previous commit and this one, the latest first."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,8 @@ class Why:
     uncommitted_lines: int
     entries: list[Entry]
     """The records, most closely tied first, except that the section of other notes comes last."""
+    uncommitted_conversations: list[EditOrigin]
+    """If some lines are not committed, the conversations that edited the file since its last commit."""
 
     @property
     def place(self) -> Place:
@@ -116,8 +125,11 @@ class Why:
 
 def explain(space: Workspace, target: str) -> Why:
     """Return the commits and records behind a file, some of its lines or a symbol in it."""
+    from contextui.recall.past import commit_index, edit_origins
+
     place = _parse_place(space, target)
-    line_counts = _blame(space, place)
+    blame = _blame(space, place)
+    line_counts = blame.lines
     blamed = commits.read(space.root, line_counts)
     ties = _direct_ties(space, place)
     if not ties and not os.path.lexists(space.root / place.path):
@@ -129,11 +141,17 @@ def explain(space: Workspace, target: str) -> Why:
         unrelated |= _about_other_things(space, place, {uid: by_time[uid][0] for uid in untied - unrelated}, blamed)
         for uid in by_time.keys() - unrelated:
             ties[uid] += by_time[uid]
-    authors = [
-        Author(commit.id, commit.subject, to_datetime(commit.authored * SECOND), line_counts[commit.id])
-        for commit in sorted(blamed.values(), key=lambda commit: -commit.authored)
-    ]
-    return Why(*place[:3], authors, line_counts[files.UNCOMMITTED], _entries(space, ties))
+    newest = sorted(blamed.values(), key=lambda commit: -commit.authored)
+    detailed = newest[: _DETAILED_FOR_LINES if place.first else _DETAILED_FOR_FILE]
+    origins = edit_origins.find(space, place.path, blame, detailed)
+
+    def author(commit: Commit) -> Author:
+        subject, body = commit_index.message(commit if commit in detailed else commit._replace(body=""))
+        facts = commit.id, subject, to_datetime(commit_index.author_time(commit)), line_counts[commit.id]
+        return Author(*facts, body if commit in detailed else None, origins.get(commit.id, []))
+
+    authors, entries = list(map(author, newest)), _entries(space, ties)
+    return Why(*place[:3], authors, line_counts[files.UNCOMMITTED], entries, origins.get(files.UNCOMMITTED, []))
 
 
 def cited(space: Workspace, place: Place) -> list[Entry]:
@@ -210,20 +228,21 @@ def _parse_place(space: Workspace, text: str) -> Place:
     return Place(path, first, min(last, length))
 
 
-def _blame(space: Workspace, place: Place) -> Counter[str]:
+def _blame(space: Workspace, place: Place) -> files.Blame:
     """Count a place's lines by the commit that last changed them, or as `files.UNCOMMITTED`."""
+    nothing = files.Blame(Counter(), {}, {})
     if not space.location.root or (content := read_file(space, place.path)) is None:
-        return Counter()
-    if line_counts := files.blame(space.root, place.path, place.first, place.last):
-        return line_counts
+        return nothing
+    if (found := files.blame(space.root, place.path, place.first, place.last)).lines:
+        return found
     if space.location.commit and not files.is_untracked(space.root, place.path):
         if content and files.is_partial_clone(space.root):
             space.notices.add(
                 f"This partial clone may lack the history of {place.path}. `git blame` on it fetches that."
             )
-        return Counter()
+        return nothing
     count = place.last - place.first + 1 if place.first and place.last else len(content.splitlines())
-    return Counter({files.UNCOMMITTED: count})
+    return nothing._replace(lines=Counter({files.UNCOMMITTED: count}))
 
 
 # Ties
@@ -307,7 +326,9 @@ def _tie_after(commit: Commit | None, saved_at: int, seconds: int) -> Tie | None
 
 
 def _commit_tie(kind: str, words: str, commit: Commit) -> Tie:
-    return Tie(kind, f"{words} {commit.id[:7]} “{shorten(commit.subject, _SUBJECT_LENGTH)}”", commit.id)
+    return Tie(
+        kind, f"{words} {commit.id[:7]} “{shorten(secrets.mask(commit.subject)[0], _SUBJECT_LENGTH)}”", commit.id
+    )
 
 
 def _citing_other_code(space: Workspace, place: Place, uids: Collection[str]) -> set[str]:

@@ -43,9 +43,9 @@ def converse(memory, client="codex"):
 def test_the_similar_commit_and_its_files_are_named(cli, memory, refunds):
     files, related = section(memory.brief(TASK))
     assert files == "- Likely files: money.py, test_money.py"
-    assert related.startswith(f"- Commit {refunds[:7]} (") and related.endswith("): “Round partial refunds down”")
+    assert related.startswith(f"- commit:{refunds[:7]} (") and related.endswith("): “Round partial refunds down”")
     first = cli("brief", TASK)["likely_files"][0]
-    assert first == {"path": "money.py", "because": f"Changed in commit {refunds[:7]} “Round partial refunds down”"}
+    assert first == {"path": "money.py", "because": f"Changed in commit:{refunds[:7]} “Round partial refunds down”"}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_conversation_is_named_with_the_files_of_its_matching_part(memory, cli
     chat = converse(memory, client)
     assert section(memory.brief("Show the VAT number on invoices")) == [
         "- Likely files: client.py",
-        f"- Conversation {chat.id[-8:]} ({client}, 29m ago): “Invoices lose their VAT number”",
+        f"- conversation:{chat.id[-8:]} ({client}, 29m ago): “Invoices lose their VAT number”",
     ]
 
 

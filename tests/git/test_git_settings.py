@@ -61,7 +61,7 @@ def test_no_setting_changes_what_is_read(busy, setting):
     (busy / ".git/info/attributes").write_text("*.py diff=upper\n")
     (busy / ".git/ignored").write_text(git(busy, "rev-parse", "HEAD"))
     before = everything(busy)
-    assert before["renames"] == {"a.py": "b.py"} and len(before["blame"][0]) == 2
+    assert before["renames"] == {"a.py": "b.py"} and len(before["blame"][0].lines) == 2
     for one in setting.split() if setting.startswith("color") else [setting]:
         git(busy, "config", "--global", *one.split("=", 1))
     assert everything(busy) == before
@@ -96,7 +96,7 @@ def test_blame_skips_the_commits_that_the_repository_lists(busy):
     reformat = git(busy, "rev-parse", "HEAD")
     for listed, is_blamed in ((reformat, False), ("nonsense", True)):
         (busy / ".git-blame-ignore-revs").write_text(f"{listed}\n")
-        assert (reformat in files.blame(busy, "b.py", None, None)) == is_blamed
+        assert (reformat in files.blame(busy, "b.py", None, None).lines) == is_blamed
 
 
 def test_the_index_is_never_rewritten(busy):

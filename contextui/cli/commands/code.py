@@ -1,6 +1,6 @@
 """Commands that relate notes to code: why the code is as it is, and which notes it has drifted from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import click
@@ -8,12 +8,13 @@ import click
 from contextui.actions import drift, why
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table
+from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table, wrapped
 from contextui.cli.parsing import command
 from contextui.cli.views import pages, rows
 from contextui.errors import BadInput
 from contextui.model.items import to_json
-from contextui.text import counted
+from contextui.model.past import EditOrigin
+from contextui.text import block_quote, counted
 
 _MAX_COMMITS = 5
 _DRIFT_HINT = "`confirm REF` if it still holds; `edit REF` or `delete REF` if not."
@@ -25,8 +26,9 @@ _DRIFT_HINT = "`confirm REF` if it still holds; `edit REF` or `delete REF` if no
 def explain(call: Call, place: str) -> None:
     """Show the decisions, dead ends and threads behind some code.
 
-    They are found by the code that they cite, and by the commits that wrote it. LINE may be a range, and
-    PATH::SYMBOL names a function or class.
+    They are found by the code that they cite, and by the commits that wrote it. The newest commits come with their
+    messages and the conversations that edited the file. LINE may be a range, and PATH::SYMBOL names a function or
+    class.
 
     $ contextui why shop/hooks.py:10-20
     """
@@ -48,10 +50,32 @@ def _why_lines(call: Call, found: why.Why) -> Iterator[Cell]:
     yield from table(commits, call.width)
     if (older := len(found.commits) - _MAX_COMMITS) > 0:
         yield dim(f"  and {counted(older, 'older commit')}")
+    if found.uncommitted_conversations:
+        yield from ("", bold("Not committed yet"))
+        yield from _origin_lines(call, found.uncommitted_conversations, is_committed=False)
+    for one in found.commits:
+        if one.body or one.conversations:
+            yield from ("", bold(f"Commit {one.commit[:7]}"))
+            yield from _quote_lines(call, f"{one.subject}\n\n{one.body}", "  ")
+            yield from _origin_lines(call, one.conversations, is_committed=True)
     for heading, entries in why.grouped(found.entries):
         yield ""
         yield bold(heading)
         yield from table((row for entry in entries for row in _entry_rows(call, entry)), call.width)
+
+
+def _origin_lines(call: Call, origins: Sequence[EditOrigin], *, is_committed: bool) -> Iterator[Cell]:
+    if origins:
+        yield from map(dim, wrapped(f"  {why.origins_heading(origins, is_committed=is_committed)}", call.width))
+    for one in origins:
+        yield line("  ", joined([handle(one.short_id), rows.ago(call, one.edited_at), one.client], "  "))
+        for speaker, text in one.quotes:
+            yield from _quote_lines(call, f"{speaker}: {text}", "    ")
+
+
+def _quote_lines(call: Call, text: str, indent: str) -> Iterator[str]:
+    width = call.width and call.width - len(indent)
+    return (indent + part for row in block_quote(text).split("\n") for part in wrapped(row, width))
 
 
 def _entry_rows(call: Call, entry: why.Entry) -> Iterator[list[Cell]]:

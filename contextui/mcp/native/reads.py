@@ -24,7 +24,7 @@ from contextui.mcp.deferred import (
     threads,
     why,
 )
-from contextui.mcp.native import markdown, past
+from contextui.mcp.native import code_history, markdown, past
 from contextui.mcp.tools import Parameter, Tool, flag, number, text, texts
 from contextui.model.items import Item
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES, choose
@@ -261,9 +261,11 @@ def _why(space: Workspace, path: str, offset: int = 0) -> str:
     for heading, (first, *others) in why.grouped(found.entries):
         rows += [f"## {heading}\n{_why_row(space, first)}", *(_why_row(space, entry) for entry in others)]
     changes = ["uncommitted work"] if found.uncommitted_lines else []
-    changes += [f"{one.commit[:7]} {markdown.short(one.subject, 60)}" for one in found.commits[:_MOST_COMMITS]]
+    changes += [f"{one.commit[:7]} “{markdown.short(one.subject, 60)}”" for one in found.commits[:_MOST_COMMITS]]
     opening = markdown.short(str(found.place)) + (f", last changed by: {'; '.join(changes)}" if changes else "")
-    return f"{opening}\n{replies.page(rows, total, offset, 'Nothing is remembered about this code.')}"
+    past_lines = [] if offset else list(code_history.lines(space, found))
+    empty = "No note or thread is about this code." if past_lines else "Nothing is remembered about this code."
+    return "\n".join([opening, replies.page(rows, total, offset, empty), *past_lines])
 
 
 def _why_row(space: Workspace, entry: why.Entry) -> str:

@@ -80,6 +80,10 @@ def message(commit: Commit) -> tuple[str, str]:
     return shorten(subject, _SUBJECT_LENGTH), markdown.abridged(re.sub(_TRAILER, "", body).strip(), _BODY_LENGTH)
 
 
+def author_time(commit: Commit) -> int:
+    return min(max(commit.authored, 0), _LAST_SECOND) * SECOND
+
+
 def _position(file: PastFile) -> _Position:
     stored = file.get_state(_STATE)
     return _Position(*json.loads(stored)) if stored else _Position(None, [], [], [])
@@ -140,7 +144,7 @@ def _cleaned(commit: Commit, changes: list[history.Change]) -> past_commits.NewC
     reverted = re.search(_REVERTS, commit.body)
     return past_commits.NewCommit(
         commit.id,
-        min(max(commit.authored, 0), _LAST_SECOND) * SECOND,
+        author_time(commit),
         shorten(_masked(commit.author_name), _NAME_LENGTH),
         reverted[1] if reverted else None,
         *message(commit),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextui.clock import ago
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
-from contextui.model.past import LikelyFile, PastCommit
+from contextui.model.past import LikelyFile, PastCommit, commit_source, conversation_source
 from contextui.recall.formatting import one_line
 from contextui.recall.past import likely_files, reading, similar_work
 from contextui.recall.past.similar_work import Task, Work
@@ -65,8 +65,7 @@ def _line(space: Workspace, work: Work) -> str:
         remarks.insert(0, source.client)
     elif source.reverted_by:
         remarks.append(f"reverted by {source.reverted_by[:7]}")
-    name = _name(work)
-    return f"{name[0].upper()}{name[1:]} ({', '.join(remarks)}): {_quoted(work.title, _TITLE_LENGTH)}"
+    return f"{_name(work)} ({', '.join(remarks)}): {_quoted(work.title, _TITLE_LENGTH)}"
 
 
 def _because(voters: Sequence[Work]) -> str:
@@ -76,8 +75,9 @@ def _because(voters: Sequence[Work]) -> str:
 
 
 def _name(work: Work) -> str:
+    """Return the reference that `show` takes."""
     source = work.source
-    return f"commit {source.commit[:7]}" if isinstance(source, PastCommit) else f"conversation {source.short_id}"
+    return commit_source(source.commit[:7]) if isinstance(source, PastCommit) else conversation_source(source.short_id)
 
 
 def _shown_path(path: str) -> str:

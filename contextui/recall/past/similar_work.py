@@ -64,7 +64,7 @@ class Task:
 
     def __init__(self, file: PastFile, table: Table, text: str) -> None:
         self._file, self._table = file, table
-        self._phrases = {root: fts.phrase([word]) for root, word in _subject_words(text[:_TASK_LENGTH]).items()}
+        self._phrases = {root: fts.phrase([word]) for root, word in subject_words(text).items()}
         counts = past_search.estimate_matches(file, table, list(self._phrases.values()))
         self._counts = dict(zip(self._phrases, counts, strict=True))
         rows = past_search.approximate_count(file, table)
@@ -127,8 +127,9 @@ def conversations(file: PastFile, task: Task, without: int | None) -> Iterator[W
         yield Work(one, title, to_datetime(prompt.at), paths, closeness, closeness)
 
 
-def _subject_words(text: str) -> dict[str, str]:
+def subject_words(text: str) -> dict[str, str]:
     """Return the words that say what a task is about, by their roots. Small talk has none."""
+    text = text[:_TASK_LENGTH]
     words = {root_of(word): word for word in word_evidence.subject_words(text) if not word.isdigit()}
     roots = [root for root in words if root not in _IGNORED][:_MAX_WORDS]
     chatter = sum(root_of(word) in _SMALL_TALK for word in word_evidence.tokens(text))

@@ -9,11 +9,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from contextui.actions import why
-from contextui.actions.why import Entry, Graph, Step, Why
+from contextui.actions.why import Author, Entry, Graph, Step, Why
 from contextui.clock import age
 from contextui.errors import NotFound
 from contextui.model.citations import readings
 from contextui.model.items import Item, Note
+from contextui.model.past import EditOrigin
 from contextui.text import counted, fold
 from contextui.tui import previews
 from contextui.tui.base_app import BaseApp, Unavailable
@@ -258,10 +259,10 @@ class WhyScreen(MasterDetail):
         if entry := self._shown.get(self.rows.cursor.key or ""):
             self.detail.show(entry.item.uid, lambda: previews.heading(entry.item), lambda: self._preview(entry))
         else:
-            self.detail.show(None, lambda: "Commits", self._commits)
+            self.detail.show(None, lambda: "Commits", lambda: self._commits(self._found.commits[:_MAX_COMMITS]))
 
     def shows_nothing(self) -> bool:
-        return not (self._shown or self._found.commits)
+        return not (self._shown or self._found.commits or self._found.uncommitted_conversations)
 
     def do_open(self) -> None:
         if (entry := self._shown.get(self.rows.cursor.key or "")) is None:
@@ -290,10 +291,28 @@ class WhyScreen(MasterDetail):
             yield paragraph(styles, (tie.text[:1].upper() + tie.text[1:], "accent"))
         yield Text()
         yield from previews.record(self.app.space, styles, entry.item, whole=False)
+        told = [one for one in self._found.commits if one.body or one.conversations]
+        if told or self._found.uncommitted_conversations:
+            yield Text()
+            yield from self._commits(told)
 
-    def _commits(self) -> Iterator[RenderableType]:
-        for one in self._found.commits[:_MAX_COMMITS]:
+    def _commits(self, commits: Sequence[Author]) -> Iterator[RenderableType]:
+        yield from self._origins(self._found.uncommitted_conversations, is_committed=False)
+        for one in commits:
             size = f"  {counted(one.lines, 'line')}"
             yield paragraph(
                 self.app.role_styles, (f"{one.commit[:7]} ", "primary"), (one.subject, "plain"), (size, "muted")
             )
+            if one.body:
+                yield from (paragraph(self.app.role_styles, (one.body, "plain")), Text())
+            yield from self._origins(one.conversations, is_committed=True)
+
+    def _origins(self, origins: Sequence[EditOrigin], *, is_committed: bool) -> Iterator[RenderableType]:
+        styles = self.app.role_styles
+        if origins:
+            yield paragraph(styles, (why.origins_heading(origins, is_committed=is_committed), "muted"))
+        for one in origins:
+            facts = f"  {one.client}  {age(one.edited_at, self.app.space.now())}"
+            yield paragraph(styles, (one.short_id, "primary"), (facts, "muted"))
+            yield from (paragraph(styles, (f"{speaker}: ", "accent"), (text, "plain")) for speaker, text in one.quotes)
+            yield Text()
