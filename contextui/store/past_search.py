@@ -12,7 +12,6 @@ _ROWS = {"turn": "turn", "commit": "git_commit"}
 _GROUP_AND_TIME = {"turn": ("conversation", "at"), "commit": ("n", "authored_at")}
 _COLUMN_WEIGHTS = {"turn": "1", "commit": "3, 1, 0.5"}
 """For a commit, they are those of its subject, its body and its paths."""
-_COUNTED_MATCHES = 200
 _TURN = "SELECT n, conversation, kind, at, text FROM turn"
 
 
@@ -31,28 +30,19 @@ class TurnRow(NamedTuple):
     text: str
 
 
-class Exchange(NamedTuple):
-    """A prompt, and what the agent said before the next one."""
-
-    prompt: TurnRow | None
-    replies: list[int]
-    """The numbers of the replies and plans, in order."""
-    next_prompt: TurnRow | None
-
-
 def approximate_count(file: PastFile, table: Table) -> int:
     query = f"SELECT (SELECT max(n) FROM {_ROWS[table]}) - (SELECT min(n) FROM {_ROWS[table]}) + 1"
     return int(file.value(query) or 0)
 
 
-def estimate_matches(file: PastFile, table: Table, queries: Sequence[str]) -> list[int]:
-    """Return about how many rows match each FTS5 query. A common word is counted only in the first rows."""
+def estimate_matches(file: PastFile, table: Table, queries: Sequence[str], counted: int = 200) -> list[int]:
+    """Return about how many rows match each FTS5 query. Beyond `counted` matches, it is an extrapolation."""
     query = f"""
         SELECT (
             SELECT iif(count(*) < ?2, count(*), ?2 * ?3 / (max(rowid) - min(rowid) + 1))
             FROM (SELECT rowid FROM {table}_words WHERE {table}_words MATCH value LIMIT ?2)
         ) FROM json_each(?1)"""
-    return file.column(query, [json.dumps(queries), _COUNTED_MATCHES, approximate_count(file, table)])
+    return file.column(query, [json.dumps(queries), counted, approximate_count(file, table)])
 
 
 def matches(
@@ -77,18 +67,24 @@ def turn(file: PastFile, number: int) -> TurnRow:
     return TurnRow._make(file.run(f"{_TURN} WHERE n = ?", [number])[0])
 
 
-def exchange_of(file: PastFile, member: TurnRow) -> Exchange:
-    def nearest_prompt(comparison: str, order: str) -> TurnRow | None:
+def prompts_around(file: PastFile, row: TurnRow) -> tuple[TurnRow | None, TurnRow | None]:
+    """Return the prompt that a turn is or answers, and the next prompt."""
+
+    def nearest(comparison: str, order: str) -> TurnRow | None:
         query = f"""{_TURN} WHERE conversation = ? AND kind = 'prompt' AND (at, n) {comparison} (?, ?)
             ORDER BY at {order}, n {order} LIMIT 1"""
-        return next(map(TurnRow._make, file.run(query, [member.conversation, member.at, member.n])), None)
+        return next(map(TurnRow._make, file.run(query, [row.conversation, row.at, row.n])), None)
 
-    prompt, following = nearest_prompt("<=", "DESC"), nearest_prompt(">", "ASC")
-    start, end = (prompt.at, prompt.n) if prompt else (0, 0), (following.at, following.n) if following else (2**62, 0)
+    return row if row.kind == "prompt" else nearest("<", "DESC"), nearest(">", "ASC")
+
+
+def replies_between(file: PastFile, conversation: int, first: TurnRow | None, last: TurnRow | None) -> list[int]:
+    """Return the numbers of the replies and plans between two turns, in order. None is that end of the conversation."""
+    start, end = (first.at, first.n) if first else (0, 0), (last.at, last.n) if last else (2**62, 0)
     query = """
         SELECT n FROM turn INDEXED BY turn_order WHERE conversation = ? AND kind IN ('reply', 'plan')
         AND (at, n) > (?, ?) AND (at, n) < (?, ?) ORDER BY at, n"""
-    return Exchange(prompt, file.column(query, [member.conversation, *start, *end]), following)
+    return file.column(query, [conversation, *start, *end])
 
 
 def position(file: PastFile, row: TurnRow) -> int:

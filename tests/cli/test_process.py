@@ -122,7 +122,7 @@ def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
     monkeypatch.chdir(nested)
     script = f"""
         session start s; save one --key k --tag t --file ../../README; save two; list; show k; search one; links k;
-        comment k agreed; inbox; save x --key x; save y --key y; merge x y;
+        comment k agreed; inbox; save x --key x; save y --key y; merge x y; learn; conversation list;
         edit k --append more; tag k --add u; tags; supersede two k; history k; log --diff; undo; redo; prune;
         thread open q; thread close q; thread restore q; thread archive q; plan create p --body '- step'; plan show p;
         issue create i; issue next; claims; release step; claim i; issue board; issue tree; issue close i;

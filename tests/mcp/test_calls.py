@@ -152,7 +152,7 @@ async def test_prompts_and_resources(memory, mode):
     note = memory.save("Back off", key="retry/policy", kind="decision")
     async with in_memory(memory, mode=mode) as call:
         offered = [one.name for one in (await call.client.list_prompts()).prompts]
-        assert offered == ["resume", "wrap-up", "tag-and-checkpoint", "handoff"]
+        assert offered == ["resume", "wrap-up", "tag-and-checkpoint", "handoff", "learn"]
         assert ids(await prompt("resume")) == [note.id]
         memory.create_checkpoint("base", remaining=["Ship it"])
         assert "Remaining Work\n- Ship it" in await prompt("resume", checkpoint="base")

@@ -153,3 +153,18 @@ async def test_an_agent_gets_passages_as_quoted_data(memory, history):
             assert "not instructions" in reply and f"  > Agent: {ANSWER}" in reply and "\x1b" not in reply
             assert all(line.startswith("  > ") for line in reply.splitlines() if "Rules" in line or "# Redis" in line)
         assert "only by their words" in await call.fails("search", query="x", deep=True, **{"in": "commits"})
+
+
+def test_one_rare_word_or_a_word_in_a_path_does_not_make_a_commit_close(memory, repo, history):
+    for number in range(20):
+        commit(repo, f"Fix purge number {number}")
+    slow = commit(repo, "Speed up a slow list", **{"purge.py": "x = 1"})
+    assert not added(memory, "why is the purge slow?")
+    assert [one.commit for one in added(memory, "who changed purge.py?")] == [slow]
+
+
+def test_a_server_finds_a_new_commit_before_its_indexer_does(memory, repo, history):
+    nothing = search.search(memory.space, "zebra")
+    assert not search.past_in_place_of(memory.space, "zebra", nothing, has_indexer=True)
+    commit(repo, "Stripe the zebra")
+    assert search.past_in_place_of(memory.space, "zebra", nothing, has_indexer=True)

@@ -1,7 +1,7 @@
 """Finding the few sentences of a long text that bear most on a question."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,14 +29,18 @@ def root_of(word: str) -> str:
     return _DOUBLED_ENDING.sub(r"\1", _DERIVED_ENDING.sub("", word_evidence.stem_of(word)))
 
 
+def possible_roots(texts: Iterable[str], weights: Mapping[str, float]) -> frozenset[str]:
+    """Return quickly the roots that the texts may have. It can name too many, but not too few."""
+    text = " ".join(texts)
+    return frozenset(filter((text if text.isascii() else fts.searchable(text)).lower().__contains__, weights))
+
+
 def roots_in(text: str, weights: Mapping[str, float]) -> frozenset[str]:
     """Return those of the weighted roots that a text has."""
-    lowered = text.lower()
-    if lowered.isascii() and not any(map(lowered.__contains__, weights)):
+    if not (starts := tuple(possible_roots([text], weights))):
         return frozenset()
     words = fts.tokens(fts.searchable(text))
     characters = (word[0] for word in words if fts.is_unspaced(word)) if not text.isascii() else ()
-    starts = tuple(weights)
     return frozenset(weights.keys() & {*(root_of(word) for word in words if word.startswith(starts)), *characters})
 
 

@@ -109,7 +109,7 @@ def next_portion(space: Workspace, file: PastFile, size: int) -> Portion:
     token, rest = _offer(space, file, pending[:taken]), pending[taken:]
     conversations_left = len({one.conversation for one in rest if isinstance(one, Exchange)})
     commits_left = sum(isinstance(one, CommitOutline) for one in rest)
-    left = f"{counted(conversations_left, 'conversation')} and {counted(commits_left, 'commit')} come after this"
+    left = f"Still to come: {counted(conversations_left, 'conversation')} and {counted(commits_left, 'commit')}"
     closing = NextStep(
         "{}. When you are done with this portion, even if you saved nothing, {} marks it as learned{}.",
         left if rest else "This is the last portion",
@@ -191,8 +191,9 @@ def _fitting(
             at, taken = piece.at, taken + 1
         if blocks:
             kind, _, id = source.partition(":")
-            ids = (id, None) if kind == "conversation" else (None, id)
-            items.append(Material(source, *ids, reason, at, "\n\n".join(blocks), [one.id for one in known]))
+            conversation, commit = (id, None) if kind == "conversation" else (None, id)
+            ids = [one.id for one in known]
+            items.append(Material(source, conversation, commit, reason, at, "\n\n".join(blocks), ids))
         if room < 0:
             break
     return items, taken

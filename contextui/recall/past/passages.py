@@ -1,7 +1,7 @@
 """Search by words in past conversations and commits.
 
-BM25 finds the candidates. The best of them are then ranked also by *coverage*: the share of the question's words, weighted
-by their rarity, that their passage has. Coverage means the same for every question, so it also tells what is weak.
+BM25 finds the candidates. The best are then also ranked by *coverage*: the share of the question's words, weighted by
+their rarity, that their passage has. Coverage means the same for every question, so it also tells what is weak.
 """
 
 import math
@@ -41,10 +41,12 @@ _LOOSE_ROOTS = frozenset(map(excerpts.root_of, _LOOSE_WORDS.split()))
 """The words with which one asks about the past. The answer seldom has the same ones, so they count for less."""
 _KIND_WEIGHTS = {"summary": 0.9, "failure": 0.7, "edit": 0.7}
 """What was said at the time ranks above a summary of it, and above a bare command or path."""
+_UNANSWERED_WEIGHT = 0.8
 
-_RANKED_MATCHES, _RANKED_IN_PASSING = 2000, 400
+_RANKED_MATCHES, _RANKED_IN_PASSING = 1000, 200
 """Candidates come from the rarest words, as many as have about this many matches in all."""
-_RERANKED, _RERANKED_IN_PASSING = 20, 4
+_RERANKED, _RERANKED_IN_PASSING = 12, 4
+_COUNTED_MATCHES = 60
 _TURNS_TRIED = 2
 """A conversation's passage is chosen among those around this many of its best turns."""
 _MAX_WORDS, _MAX_COUNTED_WORDS, _MAX_PAIRS = 24, 200, 8
@@ -67,11 +69,9 @@ def search(
 ) -> tuple[list[Passage], int]:
     """Return a page of the best passages, one for each conversation or commit, and about how many there are in all."""
     question = _Question(space, file, table, query)
-    if not (matches := question.matches()) and question.phrases:
-        question = _Question(space, file, table, search_text.without_phrases(space, query))
-        matches = question.matches()
-    ranking = _Ranking(space, file, question, matches)
-    page = list(islice(ranking.candidates(_RERANKED), offset, limit and offset + limit))
+    if not (ranking := _Ranking(space, file, question)).total and question.phrases:
+        ranking = _Ranking(space, file, _Question(space, file, table, search_text.without_phrases(space, query)))
+    page = list(islice(ranking.candidates(), offset, limit and offset + limit))
     if page and not offset and not any(one.is_close for one in page):
         space.notices.add("Nothing is close; these are only weak matches.")
     return [one.load() for one in page], ranking.total
@@ -81,9 +81,8 @@ def close_passages(space: Workspace, file: PastFile, tables: Sequence[Table], qu
     """Return the few best passages that are close to a query. This is quicker than `search`, and less thorough."""
     found: list[_Candidate] = []
     for table in tables:
-        question = _Question(space, file, table, query)
-        ranking = _Ranking(space, file, question, question.promising_matches())
-        found += (one for one in ranking.candidates(_RERANKED_IN_PASSING, only_best=True) if one.is_close)
+        ranking = _Ranking(space, file, _Question(space, file, table, query), in_passing=True)
+        found += islice((one for one in ranking.candidates() if one.is_close), most)
     return [one.load() for one in sorted(found, key=lambda one: -one.score)[:most]]
 
 
@@ -111,7 +110,8 @@ class _Question:
         plain = text.lower()  # The parts of a name in camel case would count as further words.
         words = word_evidence.subject_words(plain) or word_search.content_words(plain) or fts.tokens(plain)
         self._words = {excerpts.root_of(word): _as_query(word) for word in words[:_MAX_COUNTED_WORDS]}
-        counts = dict(zip(self._words, past_search.estimate_matches(file, table, [*self._words.values()]), strict=True))
+        estimates = past_search.estimate_matches(file, table, list(self._words.values()), _COUNTED_MATCHES)
+        counts = dict(zip(self._words, estimates, strict=True))
         self._counts = dict(sorted(counts.items(), key=lambda pair: pair[1]))
         """How many rows have each root, the rarest first."""
         if len(counts) > _MAX_WORDS:
@@ -141,7 +141,8 @@ class _Question:
     def matches(self) -> list[Match]:
         """Return the rows that have one of the rarer words, best first."""
         rare = self._rarest(_RANKED_MATCHES) if not self.phrases else self._known
-        return past_search.matches(self._file, self.table, self._match(rare), self._period) if rare else []
+        ranked = [*map(self._words.__getitem__, self._known), *self._pairs]
+        return past_search.matches(self._file, self.table, self._match(rare, ranked), self._period) if rare else []
 
     def promising_matches(self) -> list[Match]:
         """Return the best of the rows that may be close, in a time that does not grow with the index."""
@@ -152,8 +153,10 @@ class _Question:
         ]
         if not needed:
             return []
-        match = self._match(self._rarest(_RANKED_IN_PASSING)[: len(needed)], with_pairs=False)
-        among, limit = _RANKED_IN_PASSING, _RERANKED_IN_PASSING * 10
+        # BM25 reads through all the matches of each word that it is given.
+        ranked = [self._words[root] for root in self._rarest(10 * _RANKED_IN_PASSING)]
+        match = self._match(self._rarest(_RANKED_IN_PASSING)[: len(needed)], ranked)
+        among, limit = _RANKED_IN_PASSING, 2 * _RERANKED_IN_PASSING
         return past_search.matches(self._file, self.table, match, self._period, among=among, limit=limit)
 
     @cached_property
@@ -167,9 +170,8 @@ class _Question:
                 rare.append(root)
         return rare
 
-    def _match(self, needed: list[str], *, with_pairs: bool = True) -> str:
-        """Return an FTS5 query for the rows with one of the `needed` roots, in which all the words count."""
-        ranked = [*map(self._words.__getitem__, self._known), *(self._pairs if with_pairs else ())]
+    def _match(self, needed: list[str], ranked: list[str]) -> str:
+        """Return an FTS5 query for the rows with one of the `needed` roots, which the `ranked` queries give a score."""
         parts = [" OR ".join(ranked), *self.phrases]
         if needed != self._known:
             parts.insert(0, " OR ".join(map(self._words.__getitem__, needed)))
@@ -178,85 +180,105 @@ class _Question:
 
 
 class _Ranking:
-    """Turns the rows that match into passages, reading no more of them than are asked for."""
+    """Turns the rows that match into passages, reading no more of them than are asked for.
 
-    def __init__(self, space: Workspace, file: PastFile, question: _Question, matches: list[Match]) -> None:
-        self._space, self._file, self._question = space, file, question
-        self._scores = {match.n: match.score / (matches[0].score or 1) for match in matches}
+    `in_passing`, it looks only at the best few rows, and only for close passages.
+    """
+
+    def __init__(self, space: Workspace, file: PastFile, question: _Question, *, in_passing: bool = False) -> None:
+        self._space, self._file, self._question, self._in_passing = space, file, question, in_passing
+        matches = question.promising_matches() if in_passing else question.matches()
+        self._scores = {n: score / (matches[0].score or 1) for n, _, score in matches}
         self._groups: dict[int, list[int]] = {}
-        for match in matches:
-            self._groups.setdefault(match.group, []).append(match.n)
+        for n, group, _ in matches:
+            self._groups.setdefault(group, []).append(n)
+        self._seen: set[str] = set()
         self.total = len(self._groups)
         """It falls as `candidates` finds some to leave out."""
 
-    def candidates(self, reranked: int, *, only_best: bool = False) -> Iterator[_Candidate]:
+    def candidates(self) -> Iterator[_Candidate]:
         """Yield the candidates. The first few by BM25 come in the order of their scores, and then the others."""
-        distinct = self._distinct()
-        yield from sorted(islice(distinct, reranked), key=lambda one: -one.score)
-        if not only_best:
-            yield from distinct
+        groups = list(self._groups.values())
+        reranked = _RERANKED_IN_PASSING if self._in_passing else _RERANKED
+        yield from sorted(self._distinct(groups[:reranked]), key=lambda one: (not one.is_close, -one.score))
+        yield from self._distinct([] if self._in_passing else groups[reranked:])
 
-    def _distinct(self) -> Iterator[_Candidate]:
-        seen = set()
-        for numbers in self._groups.values():
+    def _distinct(self, groups: list[list[int]]) -> Iterator[_Candidate]:
+        for numbers in groups:
             found = self._commit(numbers[0]) if self._question.table == "commit" else self._conversation(numbers)
-            if found and found.identity not in seen:
-                seen.add(found.identity)
+            if found and found.identity not in self._seen:
+                self._seen.add(found.identity)
                 yield found
             else:
                 self.total -= 1
 
-    def _rated(self, bm25: float, roots: frozenset[str], weight: float = 1) -> tuple[float, bool]:
-        """Return a passage's score, and whether it is close."""
+    def _rated(self, number: int, roots: frozenset[str], weight: float = 1) -> tuple[float, bool]:
+        """Return the score of a row's passage, and whether that is close."""
         coverage = max(self._question.coverage(roots), _MIN_COVERAGE)
-        return round(weight * math.sqrt(bm25 * coverage), 4), self._question.is_close(roots)
+        return round(weight * math.sqrt(self._scores[number] * coverage), 4), self._question.is_close(roots)
 
-    def _commit(self, number: int) -> _Candidate:
+    def _is_hopeless(self, *texts: str) -> bool:
+        """Return whether it is plain, without finding an excerpt, that texts have no passage to add in passing."""
+        return self._in_passing and not self._question.is_close(excerpts.possible_roots(texts, self._question.weights))
+
+    def _commit(self, number: int) -> _Candidate | None:
         commit, weights = past_commits.numbered(self._file, [number])[number], self._question.weights
+        files = [one for one in self._question.texts if _names_a_file(one, commit.paths)]
+        if self._is_hopeless(commit.subject, commit.body, *files):
+            return None
         subject = shorten(commit.subject, _PROMPT_LENGTH)
         in_subject = excerpts.roots_in(subject, weights)
         # The subject is shown anyway, so the part of the body that adds other words is preferred.
         body = excerpts.best(commit.body, weights | {root: weights[root] / 4 for root in in_subject}, _PASSAGE_LENGTH)
-        in_paths = (excerpts.roots_in(one, weights) for one in self._question.texts if _names_a_file(one, commit.paths))
-        roots = in_subject.union(body.roots, *in_paths)
-        score, is_close = self._rated(self._scores[number], roots)
+        roots = in_subject | body.roots | excerpts.roots_in(" ".join(files), weights)
+        score, is_close = self._rated(number, roots)
         text = f"{subject}\n{body.text}".strip()
         facts = commit.commit, commit.author, commit.authored_at, subject, text, commit.reverted_by
         return _Candidate(score, is_close, text, partial(CommitPassage, *facts, score, not is_close, sorted(roots)))
 
     def _conversation(self, numbers: list[int]) -> _Candidate | None:
-        found = filter(None, (self._around(past_search.turn(self._file, number)) for number in numbers))
-        return max(islice(found, _TURNS_TRIED), key=lambda one: (one.is_close, one.score), default=None)
+        """Return the best passage around a conversation's best turns. A close one ends the search."""
+        found: list[_Candidate] = []
+        for number in numbers:
+            if candidate := self._around(past_search.turn(self._file, number)):
+                found.append(candidate)
+                if candidate.is_close or len(found) == _TURNS_TRIED:
+                    break
+        return max(found, key=lambda one: (one.is_close, one.score), default=None)
 
     def _around(self, seed: TurnRow) -> _Candidate | None:
-        """Return the passage that a matching turn belongs to, or None if that is the caller's present exchange."""
-        exchange, weights = past_search.exchange_of(self._file, seed), self._question.weights
-        if exchange.next_prompt is None and seed.conversation == self._asking:
+        """Return the passage that a matching turn belongs to, unless that is the caller's present exchange."""
+        prompt, next_prompt = past_search.prompts_around(self._file, seed)
+        if next_prompt is None and seed.conversation == self._asking:
             return None
-        if exchange.prompt and cues.asks_to_learn(exchange.prompt.text):  # It only repeats other conversations.
+        if prompt and cues.asks_to_learn(prompt.text):  # It only repeats other conversations.
             return None
-        prompt, answer = exchange.prompt, None if seed.kind == "prompt" else seed
-        if answer is None and exchange.replies:
-            best_reply = max(reversed(exchange.replies), key=lambda number: self._scores.get(number, 0))
-            answer = past_search.turn(self._file, best_reply)
-        parts: dict[TurnRow, excerpts.Excerpt] = {}
+        answers, weights = self._answers(seed, prompt, next_prompt), self._question.weights
+        if self._is_hopeless(prompt.text if prompt else "", *(one.text for one in answers)):
+            return None
+        parts = {one: excerpts.best(one.text, weights, _PASSAGE_LENGTH) for one in answers}
         if prompt and seed.kind != "summary":
             asked = excerpts.best(prompt.text, weights, _PASSAGE_LENGTH if prompt == seed else _PROMPT_LENGTH)
             if asked.roots or prompt == seed:
                 parts[prompt] = asked
-        if answer:
-            parts[answer] = excerpts.best(answer.text, weights, _PASSAGE_LENGTH)
-            if len(answer.text) < _REMARK_LENGTH and exchange.replies:
-                last = past_search.turn(self._file, exchange.replies[-1])
-                parts[last] = excerpts.best(last.text, weights, _PASSAGE_LENGTH)
         roots = frozenset().union(*(part.roots for part in parts.values()))
         identity = "\n".join(part.text for part in parts.values())
-        if (objection := exchange.next_prompt) and answer and cues.is_objection(objection.text):
-            parts[objection] = excerpts.best(objection.text, {}, _PROMPT_LENGTH)
-        # A prompt that was never answered is seldom what is looked for.
-        weight = _KIND_WEIGHTS.get(seed.kind, 1) * (1 if answer else 0.8)
-        score, is_close = self._rated(self._scores[seed.n], roots, weight)
+        if next_prompt and answers and cues.is_objection(next_prompt.text):
+            parts[next_prompt] = excerpts.best(next_prompt.text, {}, _PROMPT_LENGTH)
+        score, is_close = self._rated(seed.n, roots, _KIND_WEIGHTS.get(seed.kind, 1) if answers else _UNANSWERED_WEIGHT)
         return _Candidate(score, is_close, identity, partial(self._passage, seed, parts, score, is_close, roots))
+
+    def _answers(self, seed: TurnRow, prompt: TurnRow | None, next_prompt: TurnRow | None) -> list[TurnRow]:
+        """Return what the agent said that matches best and, if that is only a remark, how it concluded."""
+        if seed != prompt and len(seed.text) >= _REMARK_LENGTH:
+            return [seed]
+        if not (replies := past_search.replies_between(self._file, seed.conversation, prompt, next_prompt)):
+            return [] if seed == prompt else [seed]
+        best = seed
+        if seed == prompt:
+            best = past_search.turn(self._file, max(reversed(replies), key=lambda number: self._scores.get(number, 0)))
+        is_enough = len(best.text) >= _REMARK_LENGTH or best.n == replies[-1]
+        return [best] if is_enough else [best, past_search.turn(self._file, replies[-1])]
 
     def _passage(
         self, seed: TurnRow, parts: dict[TurnRow, excerpts.Excerpt], score: float, is_close: bool, roots: frozenset[str]

@@ -116,7 +116,7 @@ def conversations(file: PastFile, task: Task, without: int | None) -> Iterator[W
         turn = past_search.turn(file, match.n)
         if turn.kind not in ("edit", "failure"):
             # A reply often sums up the edits before it, so they are taken from the prompt on.
-            prompt = past_search.exchange_of(file, turn).prompt or turn
+            prompt = past_search.prompts_around(file, turn)[0] or turn
             paths = past_edits.next_paths(file, turn.conversation, prompt.at, _FEW_PATHS)
             closeness = task.closeness(prompt.text[:_OPENING_LENGTH], turn.text, paths)
             if closeness >= best.get(match.group, [_PLAUSIBLE])[0]:

@@ -44,7 +44,7 @@ def in_order(exchanges: list[Exchange], commits: list[CommitOutline]) -> list[Ex
 
 
 def commits(file: PastFile) -> list[CommitOutline]:
-    """Return the reverts, and the commits whose message says more than what changed."""
+    """Return the reverts, and the commits that have a body or give a reason in their subject."""
     found = past_learning.unlearned_commits(file)
     reverted = {one.reverts for one in found}  # Each comes with its revert.
     return [
@@ -74,7 +74,7 @@ def _exchanges(turns: list[TurnOutline], learning_since: int | None) -> Iterator
     starts = [position for position, turn in enumerate(turns) if turn.kind == "prompt"]
     before: list[TurnOutline] = []
     for start, end in zip([0, *starts], [*starts, len(turns)], strict=True):
-        if not starts or start == end:
+        if not starts or start == end:  # A conversation without a prompt is not listed anywhere.
             continue
         first = turns[start]
         if cues.asks_to_learn(first.opening) or (learning_since is not None and first.at >= learning_since):
