@@ -122,6 +122,16 @@ class Why:
     def place(self) -> Place:
         return Place(self.path, self.first_line, self.last_line)
 
+    @property
+    def detailed_commits(self) -> list[Author]:
+        """The commits of which more is known than their subject."""
+        return [one for one in self.commits if one.body or one.conversations]
+
+    @property
+    def has_history(self) -> bool:
+        """Whether there is a message's body or a conversation to show."""
+        return bool(self.detailed_commits or self.uncommitted_conversations)
+
 
 def explain(space: Workspace, target: str) -> Why:
     """Return the commits and records behind a file, some of its lines or a symbol in it."""

@@ -117,11 +117,15 @@ def later_names(file: PastFile, path: str) -> list[str]:
 
 
 def _where(file: PastFile, condition: str, *values: object) -> dict[int, PastCommit]:
-    query = f"SELECT n, id, author, authored_at, subject, body, paths, reverts FROM git_commit WHERE {condition}"
-    return {
-        n: PastCommit(id, author, to_datetime(at), subject, body, json.loads(paths), reverts, _reverted_by(file, id))
-        for n, id, author, at, subject, body, paths, reverts in file.run(query, values)
-    }
+    query = f"""
+        SELECT n, id, author, authored_at, subject, body, paths, reverts,
+            EXISTS (SELECT 1 FROM git_commit AS revert WHERE revert.reverts = git_commit.id)
+        FROM git_commit WHERE {condition}"""
+    found = {}
+    for n, id, author, at, subject, body, paths, reverts, has_revert in file.run(query, values):
+        reverted_by = _reverted_by(file, id) if has_revert else None
+        found[n] = PastCommit(id, author, to_datetime(at), subject, body, json.loads(paths), reverts, reverted_by)
+    return found
 
 
 def _reverted_by(file: PastFile, id: str, depth: int = _MAX_REVERT_DEPTH) -> str | None:

@@ -33,7 +33,8 @@ def explain(call: Call, place: str) -> None:
     $ contextui why shop/hooks.py:10-20
     """
     found, total = why.why(call.space, place, limit=call.page_length(), offset=call.offset)
-    empty = f"Nothing is remembered about this code. `contextui save TEXT --file {found.place}` cites it."
+    nothing = "No note or thread is about" if found.has_history else "Nothing is remembered about"
+    empty = f"{nothing} this code. `contextui save TEXT --file {found.place}` cites it."
     about_place = to_json(replace(found, entries=[]))
     del about_place["entries"]
     call.reply_page(found.entries, total, _why_lines(call, found), empty, **about_place)
@@ -53,11 +54,10 @@ def _why_lines(call: Call, found: why.Why) -> Iterator[Cell]:
     if found.uncommitted_conversations:
         yield from ("", bold("Not committed yet"))
         yield from _origin_lines(call, found.uncommitted_conversations, is_committed=False)
-    for one in found.commits:
-        if one.body or one.conversations:
-            yield from ("", bold(f"Commit {one.commit[:7]}"))
-            yield from _quote_lines(call, f"{one.subject}\n\n{one.body}", "  ")
-            yield from _origin_lines(call, one.conversations, is_committed=True)
+    for one in found.detailed_commits:
+        yield from ("", bold(f"Commit {one.commit[:7]}"))
+        yield from _quote_lines(call, f"{one.subject}\n\n{one.body}", "  ")
+        yield from _origin_lines(call, one.conversations, is_committed=True)
     for heading, entries in why.grouped(found.entries):
         yield ""
         yield bold(heading)

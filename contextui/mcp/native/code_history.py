@@ -23,10 +23,11 @@ def lines(space: Workspace, found: why.Why) -> Iterator[str]:
     if found.uncommitted_conversations:
         yield "## Not committed yet"
         yield from _origin_lines(space, found.uncommitted_conversations, is_committed=False)
-    told = [one for one in found.commits if one.body or one.conversations]
-    for one in told:
+    for one in found.detailed_commits:
         yield f"## Commit {one.commit[:7]}, {ago(one.authored_at, space.now())}"
-        yield shorten_to_bytes(block_quote(f"{one.subject}\n\n{one.body}"), _MESSAGE_BYTES // len(told))
+        yield shorten_to_bytes(
+            block_quote(f"{one.subject}\n\n{one.body}"), _MESSAGE_BYTES // len(found.detailed_commits)
+        )
         yield from _origin_lines(space, one.conversations, is_committed=True)
 
 

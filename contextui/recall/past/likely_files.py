@@ -17,7 +17,7 @@ from contextui.recall.past.similar_work import Work
 from contextui.store import fts, past_commits
 from contextui.store.past_file import PastFile
 
-_MAX_FILES, _CANDIDATES = 5, 80
+_MAX_FILES, _CANDIDATES = 5, 60
 _MIN_SHARE = 0.03
 """A file with less than this share of the best score is left out."""
 _SIZE_DAMPING = 0.6

@@ -17,17 +17,19 @@ from contextui.store import fts, past_commits, past_conversations, past_edits, p
 from contextui.store.past_file import PastFile
 from contextui.store.past_search import Match, Table
 
-_PLAUSIBLE, _PLAUSIBLE_IF_FAMILIAR, _FAMILIAR_SHARE = 0.3, 0.22, 0.8
+_PLAUSIBLE, _PLAUSIBLE_IF_FAMILIAR, _FAMILIAR_SHARE = 0.26, 0.22, 0.8
 """A task is familiar if the index has this share of its words. It then needs a less close match."""
+_PLAUSIBLE_EXCHANGE = 0.35
+"""A conversation needs more, since so much text shares some words by chance."""
 _IN_PASSING, _ONE_WORD = 0.5, 0.55
 """A word counts for less if it is only further on in a text, and so does a text that shares just one word."""
 _MIN_ROWS = 130
 """A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
-_RANKED_MATCHES = {"commit": 1000, "turn": 400}
+_RANKED_MATCHES = {"commit": 600, "turn": 250}
 """Candidates come from the rarest words, as many as have about this many matches in all."""
-_VOTING_COMMITS, _JUDGED_COMMITS, _JUDGED_TURNS = 50, 10, 8
+_VOTING_COMMITS, _JUDGED_COMMITS, _JUDGED_TURNS = 40, 8, 5
 _VOTE_POWER = 3
-"""A vote is the match's share of the best score to this power, so that many weak matches do not outvote a good one."""
+"""Votes are raised to this power, so that many weak matches do not outvote a good one."""
 _ENOUGH_WORDS = 6
 """The closeness to a longer task is measured against only this many of its rarest words."""
 _MAX_WORDS, _TASK_LENGTH = 24, 1000
@@ -119,12 +121,12 @@ def conversations(file: PastFile, task: Task, without: int | None) -> Iterator[W
             prompt = past_search.prompts_around(file, turn)[0] or turn
             paths = past_edits.next_paths(file, turn.conversation, prompt.at, _FEW_PATHS)
             closeness = task.closeness(prompt.text[:_OPENING_LENGTH], turn.text, paths)
-            if closeness >= best.get(match.group, [_PLAUSIBLE])[0]:
+            if closeness >= best.get(match.group, [_PLAUSIBLE_EXCHANGE])[0]:
                 best[match.group] = closeness, prompt, paths
     for number, one in past_conversations.numbered(file, best).items():
         closeness, prompt, paths = best[number]
         title = prompt.text if roots_in(prompt.text[:_OPENING_LENGTH], task.weights) else one.title
-        yield Work(one, title, to_datetime(prompt.at), paths, closeness, closeness)
+        yield Work(one, title, to_datetime(prompt.at), paths, closeness, closeness**_VOTE_POWER)
 
 
 def subject_words(text: str) -> dict[str, str]:

@@ -291,10 +291,9 @@ class WhyScreen(MasterDetail):
             yield paragraph(styles, (tie.text[:1].upper() + tie.text[1:], "accent"))
         yield Text()
         yield from previews.record(self.app.space, styles, entry.item, whole=False)
-        told = [one for one in self._found.commits if one.body or one.conversations]
-        if told or self._found.uncommitted_conversations:
+        if self._found.has_history:
             yield Text()
-            yield from self._commits(told)
+            yield from self._commits(self._found.detailed_commits)
 
     def _commits(self, commits: Sequence[Author]) -> Iterator[RenderableType]:
         yield from self._origins(self._found.uncommitted_conversations, is_committed=False)
