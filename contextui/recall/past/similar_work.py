@@ -25,7 +25,7 @@ _IN_PASSING, _ONE_WORD = 0.5, 0.55
 """A word counts for less if it is only further on in a text, and so does a text that shares just one word."""
 _MIN_ROWS = 130
 """A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
-_RANKED_MATCHES = {"commit": 600, "turn": 250}
+_RANKED_MATCHES = {"commit": 2000, "turn": 250}
 """Candidates come from the rarest words, as many as have about this many matches in all."""
 _VOTING_COMMITS, _JUDGED_COMMITS, _JUDGED_TURNS = 40, 8, 5
 _VOTE_POWER = 3
