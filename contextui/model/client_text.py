@@ -16,6 +16,7 @@ _GENERATED = r"""(?x)
     | Caveat:\ The\ messages\ below
     | \#\ AGENTS\.md\ instructions
     | \w+\ hook\ feedback:
+    | (?:\#\ Memory\ of\ .*\n.*|contextui\ remembers\ .*)These\ are\ records\ of\ the\ past  # Our own hooks' text.
     | (?:System:\ )?Please\ continue\.\Z
     | Implement\ the\ plan\.\Z"""
 _OUR_PROMPTS = (

@@ -21,7 +21,7 @@ _CONVERSATIONS = """
     FROM conversation WHERE prompts > 0"""
 _PUT_TURN = """
     INSERT INTO turn (conversation, key, kind, at, text) VALUES (?, ?, ?, ?, ?)
-    ON CONFLICT DO UPDATE SET text = excluded.text, kind = excluded.kind
+    ON CONFLICT DO UPDATE SET text = excluded.text, kind = excluded.kind, at = excluded.at
     WHERE text != excluded.text AND NOT is_final RETURNING n"""
 _INDEX_TURN = "REPLACE INTO turn_words (rowid, text) VALUES (?, ?)"
 _PROMPTS = "FROM turn WHERE conversation = ?1 AND kind = 'prompt'"

@@ -16,6 +16,7 @@ from contextui.transcripts.turns import typed, valid_id
 _CLIENT = "claude-code"
 _NAME_LENGTH = 200
 """Claude Code cuts a longer folder name here, and adds a hash."""
+_SEPARATORS = r"[/\\:.]"
 _RECENT_SESSIONS = 10
 """A quick search looks for the subagents of this many sessions in each folder."""
 _MAX_TASKS = 50
@@ -41,6 +42,7 @@ _SLASH_COMMAND = r"(?s)<command-message>(?![^<]*contextui)(?>.*?<command-args>)(
 def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
     # A folder's name is only a hint: it has lost its punctuation, and may come from a symbolic link.
     starts = tuple(f"{_folder_name(folder)[:_NAME_LENGTH].rstrip('-')}-" for folder in folders)
+    starts += tuple(f"{re.sub(_SEPARATORS, '-', str(folder))}-" for folder in folders)  # Some versions keep the rest.
     for name in names_in(home):
         if everywhere or f"{name}-".startswith(starts):
             sessions = sorted(file_sources(_CLIENT, paths_in(home / name, ".jsonl")), key=lambda one: -one.changed_at)

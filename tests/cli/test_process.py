@@ -131,7 +131,8 @@ def test_the_tool_does_not_litter_the_working_tree(cli, repo, monkeypatch):
         chain two; dependents two; brief; told; status; stats; why ../../README; drift; confirm two; compact; handoff;
         session start u; wrap-up; branch start b; save A --key both; save B --key both --scope project; branch merge b;
         conflicts; resolve both --keep both; remote add team git+{repo.parent}/team.git; push; pull; sync;
-        keygen create k --project shop; init --yes --client claude-code; backup; completion bash; doctor; export
+        keygen create k --project shop; init --yes --client claude-code; backup; completion bash; doctor; export;
+        conversation list; learn
     """
     git(repo.parent, "init", "--bare", "team.git")
     monkeypatch.setattr(doctor, "CHECKS", [check for check in doctor.CHECKS if check[0] != "server"])

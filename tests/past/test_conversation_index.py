@@ -135,6 +135,11 @@ def test_secrets_are_masked_in_every_kind_of_turn(client, start, memory, home):
     assert not files_holding(home, TOKEN[4:])
 
 
+def test_our_own_text_is_left_out_even_where_it_looks_typed(start, memory):
+    chat = start().prompt(memory.brief().text).prompt("Rename the cart")
+    assert texts(memory, chat) == ["Rename the cart"]
+
+
 def test_history_is_not_exported_synced_or_backed_up(start, memory, repo, tmp_path, cli):
     start().prompt("The launch is called Bluebell")
     git(repo, "commit", "--allow-empty", "-m", "Prepare for Bluebell")

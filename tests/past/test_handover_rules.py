@@ -54,6 +54,12 @@ def test_it_says_what_was_asked_where_it_stopped_and_the_files(client, start, la
     assert (resumed.checkpoint, resumed.handover.files) == (None, ["log.py", "hooks.py"])
 
 
+def test_it_finds_a_folder_whose_name_has_kept_its_underscores(start, memory, repo):
+    path = start().prompt("Retry failed webhooks").path
+    path.parent.rename(path.parent.with_name(str(repo).replace("/", "-").replace(".", "-")))
+    assert "Retry failed webhooks" in told(memory)
+
+
 def test_a_request_that_got_no_answer_is_marked(start, memory):
     start().prompt("Retry failed webhooks").reply("Added a loop.").prompt("Also log each try")
     assert told(memory).endswith("“Added a loop.” · Last asked, and not answered: “Also log each try”")
