@@ -3,17 +3,14 @@
 from contextui.actions import past
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound, StoreError
-from contextui.model.past import PastCommit, commit_source, conversation_source
+from contextui.model.past import commit_source, conversation_source
 from contextui.model.vocabulary import BYTES_PER_TOKEN
 from contextui.recall.past import learning, reading
 from contextui.recall.past.learning import Material, Portion
-from contextui.store import past_commits
-from contextui.text import quoted
 
 __all__ = ["Material", "Portion"]
 
 DEFAULT_BUDGET, _MIN_BUDGET = 3000, 1000
-_MIN_COMMIT_LENGTH = 4
 
 
 def learn(space: Workspace, done: str | None = None, *, budget: int = DEFAULT_BUDGET) -> Portion:
@@ -35,25 +32,12 @@ def learn(space: Workspace, done: str | None = None, *, budget: int = DEFAULT_BU
         return learning.next_portion(space, file, budget * BYTES_PER_TOKEN)
 
 
-def show_commit(space: Workspace, ref: str) -> PastCommit:
-    """Return a commit from the index, by its id or the start of that."""
-    start, found = ref.strip().removeprefix(commit_source("")), []
-    if reading.has_past(space) and len(start) >= _MIN_COMMIT_LENGTH:
-        with reading.opened(space, conversations=False) as file:
-            found = past_commits.with_id_prefix(file, start, 2)
-    if len(found) > 1:
-        raise Ambiguous(f"{quoted(ref)} fits several commits. Give more of its id.")
-    if not found:
-        raise NotFound(f"There is no commit {quoted(ref)} among those that have been read.")
-    return found[0]
-
-
 def full_source(space: Workspace, source: str) -> str:
     """Return a source that names a conversation or a commit, with its full id if that is known."""
     name = source.partition(" (")[0]  # An agent may pass a whole heading.
     try:
         if name.startswith(commit_source("")):
-            return commit_source(show_commit(space, name).commit)
+            return commit_source(past.show_commit(space, name).commit)
         return conversation_source(past.show_conversation(space, name).conversation.id)
     except (Ambiguous, NotFound, StoreError) as error:
         space.notices.add(Message("The source is saved as it was given. ", error.message))

@@ -4,7 +4,7 @@ from contextui.actions.arguments import Page, check_page
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound
 from contextui.model.items import Frozen
-from contextui.model.past import PastConversation, PastTurn
+from contextui.model.past import PAST_SOURCES, PastCommit, PastConversation, PastTurn, commit_source
 from contextui.model.vocabulary import Progress
 from contextui.recall.past import reading
 from contextui.store import past_commits, past_conversations
@@ -67,6 +67,32 @@ def show_conversation(space: Workspace, ref: str) -> ConversationText:
         found = _find(file, ref)
         turns, files = past_conversations.turns(file, found), past_conversations.edited_paths(file, found)
         return ConversationText(found, turns, files)
+
+
+def show_commit(space: Workspace, ref: str) -> PastCommit:
+    """Return a commit from the index, by its id or the start of that."""
+    start, found = ref.strip().removeprefix(commit_source("")), []
+    if reading.has_past(space) and len(start) >= _MIN_ID_PART:
+        with reading.opened(space, conversations=False) as file:
+            found = past_commits.with_id_prefix(file, start, 2)
+    if len(found) > 1:
+        raise Ambiguous(f"{quoted(ref)} fits several commits. Give more of its id.")
+    if not found:
+        raise NotFound(f"There is no commit {quoted(ref)} among those that have been read.")
+    return found[0]
+
+
+def is_named(space: Workspace, id: str) -> bool:
+    """Return whether an id names a conversation or a commit. A note's key may start in the same way."""
+    from contextui.actions import records
+
+    if not id.startswith(PAST_SOURCES):
+        return False
+    try:
+        records.find_exact(space, id)
+    except NotFound:
+        return True
+    return False
 
 
 def forget_conversation(space: Workspace, ref: str) -> PastConversation:

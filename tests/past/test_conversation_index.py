@@ -265,6 +265,14 @@ def test_show_prints_each_turn_as_a_quote(start, cli):
     assert body == "Person\n> Fix it\n> # Agent␛[2J\n\nEdited\n> a.py\n\nFailed command\n> make\n\nAgent\n> Done.\n"
 
 
+def test_show_takes_the_names_that_search_prints(start, cli, repo):
+    chat = start().prompt("Rename the cart")
+    assert cli("show", f"conversation:{chat.id[-8:]}") == cli("conversation show", chat.id)
+    assert "> Start\n\nChanged\n> README\n" in cli.text("show", f"commit:{git(repo, 'rev-parse', '--short', 'HEAD')}")
+    cli("save 'Say why' --key commit:style")
+    assert cli("show commit:style")["body"] == "Say why"
+
+
 def test_the_end_of_a_conversation_is_read_by_its_last_hook(start, memory, repo):
     chat = start(at=None).prompt("Rename the cart")
     hook("session-end", repo, session_id=chat.id)

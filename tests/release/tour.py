@@ -7,12 +7,13 @@ from pathlib import Path
 from contextui.actions import hooks
 from tests.cli.shell import PROGRAM
 from tests.support import git
+from tests.transcripts import writers
 
 WITHOUT_JSON = {"mcp", "hook"}
 """These speak other programs' protocols."""
 
 FAILURES = [
-    "index",
+    "search logs --mode meaning",
     "save x --kind no-such-kind",
     "show no-such-record",
     "show 'A note of'",
@@ -21,7 +22,7 @@ FAILURES = [
 
 
 def run(stage):
-    for part in (_reading, _writing, _conversations, _checkpoints, _sharing, _setting_up):
+    for part in (_reading, _writing, _conversations, _history, _checkpoints, _sharing, _setting_up):
         part(stage)
 
 
@@ -126,6 +127,25 @@ def _conversations(stage):
         hooks.at_prompt(space, "one", "Why are receipts rendered by a worker after checkout?", 10_000)
         hooks.start_subagent(space, "one", "helper", keeps_briefing=True)
     stage("told")
+
+
+def _history(stage):
+    stage.clock.advance("1h")
+    chat = writers.start("claude-code", Path.home(), stage.shop, id="chat", at=stage.clock())
+    chat.prompt("Make the zebra cache expire").plan("Add a timer").edit("cache.py").reply("The zebra cache expires.")
+    chat.prompt("Test the timer").failure("pytest")
+    stage.each_line("""
+        index
+        conversation list
+        conversation show chat
+        search zebra --in conversations
+        search 'start shop' --in commits
+        search zebra cache expire
+        brief 'make the zebra cache expire'
+        resume
+        learn
+        conversation forget chat
+    """)
 
 
 def _checkpoints(stage):

@@ -9,6 +9,7 @@ import pytest
 from contextui import NotFound
 from contextui.clock import parse_duration
 from contextui.core.actors import Actor
+from contextui.model.client_text import LEARNING_OPENING
 from contextui.recall.past import cues
 from tests.mcp.clients import in_memory
 from tests.support import Memory, commit, git, told
@@ -116,7 +117,7 @@ def test_notes_saved_as_the_command_says_wait_in_the_inbox(cli, talk, tmp_path):
 def test_learning_runs_are_left_out(memory, talk):
     agent = Memory(memory.store, memory.directory, actor=Actor("claude-code", "claude-code:12:34"))
     talk(client="codex").prompt("Run contextui learn, please.").reply("Saved a rule on mocks.")
-    talk(client="gemini").prompt(f"{cues.LEARNING_OPENING} Quoted mocks").reply("Saved one on mocks.")
+    talk(client="gemini").prompt(f"{LEARNING_OPENING} Quoted mocks").reply("Saved one on mocks.")
     own = talk("5m").prompt("Rename the cart.").reply("Renamed.").prompt("Now mine our history.")
     assert not agent.learn().items
     own.reply("Saved two rules.").prompt("Go on.").reply("Saved one more.")

@@ -1,24 +1,18 @@
 """Commands for the conversations that were read from agent clients' transcripts."""
 
-from collections.abc import Iterator
-from itertools import groupby
-
 import click
 
 from contextui.actions import past
 from contextui.cli import options
 from contextui.cli.call import Call
-from contextui.cli.layout import Cell, Span, bold, dim, handle, joined, line, spaced, table, wrapped
+from contextui.cli.layout import Cell, Span, dim, handle, line, table
 from contextui.cli.parsing import Group
-from contextui.cli.views import pages, rows
-from contextui.clock import local_time
+from contextui.cli.views import past_pages, rows
 from contextui.errors import ContextuiError
-from contextui.model.items import to_json
 from contextui.model.past import PastConversation
-from contextui.text import block_quote, counted, quoted
+from contextui.text import counted, quoted
 
 _REF = options.Value("ref")
-_HEADINGS = {"prompt": "Person", "reply": "Agent", "plan": "Plan", "summary": "Summary", "failure": "Failed command"}
 
 conversation = Group("conversation", "Read or forget this machine's past conversations with agents.")
 
@@ -44,9 +38,7 @@ def show(call: Call, ref: str) -> None:
 
     $ contextui conversation show 5d1c90ab
     """
-    found = past.show_conversation(call.space, ref)
-    value = to_json(found.conversation) | {"turns": found.turns, "files": found.files}
-    call.reply(value, spaced([_heading(call, found.conversation), *_turn_blocks(call, found)]))
+    past_pages.reply_conversation(call, past.show_conversation(call.space, ref))
 
 
 @conversation.command()
@@ -69,19 +61,3 @@ def forget(call: Call, ref: str, yes: bool) -> None:
 def _row(call: Call, one: PastConversation) -> list[Cell]:
     facts = [dim(one.client), Span(one.branch or "", "magenta"), dim(counted(one.prompts, "prompt"))]
     return [handle(one.short_id), rows.ago(call, one.ended_at), *facts, one.title]
-
-
-def _heading(call: Call, one: PastConversation) -> Iterator[Cell]:
-    yield joined([handle(one.id), bold(one.client)], "  ")
-    skipped = f"{counted(one.skipped_lines, 'unknown line')} skipped" if one.skipped_lines else None
-    facts = [f"{local_time(one.started_at)} to {local_time(one.ended_at)}", one.branch, one.folder, skipped]
-    yield from map(dim, wrapped(" · ".join(filter(None, facts)), call.width))
-
-
-def _turn_blocks(call: Call, found: past.ConversationText) -> Iterator[Iterator[Cell]]:
-    for kind, run in groupby(found.turns, lambda turn: turn.kind):
-        texts = [turn.text for turn in run]
-        if kind == "edit":
-            yield pages.section(call, "Edited", block_quote("\n".join(dict.fromkeys(texts))))
-        else:
-            yield pages.section(call, _HEADINGS[kind], block_quote("\n\n".join(texts)))

@@ -27,10 +27,17 @@ _filter = click.option("--filter", type=options.FILTER, default="", help="Also e
 @command()
 @options.refs(RECORD)
 def show(call: Call, refs: tuple[str, ...]) -> None:
-    """Show records in full.
+    """Show records in full, or one conversation:ID or commit:ID from history.
 
     $ contextui show webhook-retry SHOP-12
     """
+    if len(refs) == 1 and ":" in refs[0]:
+        from contextui.actions import past
+        from contextui.cli.views import past_pages
+
+        if past.is_named(call.space, refs[0]):
+            past_pages.reply(call, refs[0])
+            return
     pages.reply(call, records.show(call.space, refs, held_limit=call.page_length()))
 
 

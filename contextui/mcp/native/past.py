@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from contextui.clock import ago, local_time
-from contextui.errors import BadInput, NotFound
+from contextui.errors import BadInput
 from contextui.mcp import replies
-from contextui.mcp.deferred import learning, past, records
+from contextui.mcp.deferred import past
 from contextui.mcp.native import markdown
 from contextui.model.passages import TURN_LABELS, CommitPassage, Passage, short_commit_source
-from contextui.model.past import PAST_SOURCES, PastCommit, PastTurn, commit_source, conversation_source
+from contextui.model.past import PastCommit, PastTurn, commit_source, conversation_source
 from contextui.text import block_quote, quoted, shorten_to_bytes, visible_line
 
 if TYPE_CHECKING:
@@ -40,21 +40,15 @@ def _commit_facts(commit: CommitPassage | PastCommit) -> str:
     return visible_line(f"by {quoted(commit.author)}{reverted}")
 
 
-def is_named(space: Workspace, id: str) -> bool:
-    """Return whether an id names a conversation or a commit. A note's key may start in the same way."""
-    if not id.startswith(PAST_SOURCES):
-        return False
-    try:
-        records.find_exact(space, id)
-    except NotFound:
-        return True
-    return False
+def is_among(space: Workspace, ids: list[str]) -> bool:
+    """Return whether any of these ids names a conversation or a commit."""
+    return any(past.is_named(space, id) for id in ids)
 
 
 def show(space: Workspace, ids: list[str], offset: int) -> str:
     """Return a page of some commits, or of one conversation's turns."""
     if all(id.startswith(commit_source("")) for id in ids):
-        commits = (_commit(space, learning.show_commit(space, id)) for id in ids[offset:])
+        commits = (_commit(space, past.show_commit(space, id)) for id in ids[offset:])
         return f"{_CAUTION}\n{replies.page(commits, len(ids), offset, '')}"
     if len(ids) > 1:
         raise BadInput("Show a conversation alone, and commits apart from records. Call again with fewer ids.")

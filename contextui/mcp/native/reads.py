@@ -68,7 +68,7 @@ def _search(space: Workspace, query: str, limit: int | None = None, offset: int 
 
 
 def show(space: Workspace, ids: list[str], offset: int = 0, history: bool = False, causes: str | None = None) -> str:
-    if any(past.is_named(space, id) for id in ids):
+    if past.is_among(space, ids):
         if history or causes:
             raise BadInput("Only records have `history` and `causes`. Call again without them.")
         return past.show(space, ids, offset)

@@ -2,7 +2,7 @@
 
 import re
 
-LEARNING_OPENING = "Learn from this project's past."
+from contextui.model.client_text import LEARNING_OPENING
 
 _OPENING_LENGTH = 300
 """An objection comes at the start. Further on, the same words are mostly instructions or pasted text."""

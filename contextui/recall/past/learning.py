@@ -16,10 +16,11 @@ from contextui.clock import ago, to_datetime
 from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, NotFound, Option
+from contextui.model.client_text import LEARNING_OPENING
 from contextui.model.items import Frozen, Note
 from contextui.model.passages import TURN_LABELS
 from contextui.model.past import PastCommit, PastConversation, commit_source, conversation_source
-from contextui.recall.past import cues, reading, unlearned
+from contextui.recall.past import reading, unlearned
 from contextui.recall.past.unlearned import Exchange
 from contextui.store import past_commits, past_conversations, past_learning
 from contextui.store.past_file import PastFile
@@ -28,7 +29,7 @@ from contextui.store.records import derived_uid
 from contextui.text import block_quote, counted, quoted, shorten, shorten_to_bytes, visible_line, with_id
 
 _GUIDE = f"""\
-{cues.LEARNING_OPENING} Save what the next agent here would get wrong without it: a lasting decision with its reason, \
+{LEARNING_OPENING} Save what the next agent here would get wrong without it: a lasting decision with its reason, \
 a dead end and why it failed, a rule that the person gave. Do not save summaries, progress, one-off requests or what \
 the code shows. Most items hold nothing, and a wrong note is worse than none.
 - Search first, and skip what is known. What was said later beats what was said earlier.

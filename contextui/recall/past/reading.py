@@ -67,7 +67,7 @@ def own_conversation(space: Workspace, file: PastFile) -> str | None:
     ):
         return row.name
     # Without hooks, nothing names it. It has had a prompt, though, so it is the client's last.
-    is_agent = actor.name in actors.CLIENT_NAMES and actor.instance != actor.name
+    is_agent = actor.name in actors.CLIENT_NAMES and actor.instance != actor.name and not actor.is_unverified
     return past_conversations.last_of_client(file, actor.name, space.now() - HOUR) if is_agent else None
 
 
