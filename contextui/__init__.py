@@ -19,9 +19,11 @@ __all__ = [
     "ContextuiError",
     "Conversation",
     "ConversationPassage",
+    "ConversationText",
     "Disagreement",
     "Drifted",
     "Export",
+    "Handover",
     "Hit",
     "InboxEntry",
     "Issue",
@@ -33,6 +35,7 @@ __all__ = [
     "Note",
     "Offer",
     "Operation",
+    "PastConversation",
     "Plan",
     "Portion",
     "Project",
@@ -69,6 +72,7 @@ if TYPE_CHECKING:
     from contextui.actions.inbox import InboxEntry
     from contextui.actions.learning import Material, Portion
     from contextui.actions.look_alikes import SimilarNotes
+    from contextui.actions.past import ConversationText
     from contextui.actions.records import Value
     from contextui.actions.search import Hit
     from contextui.actions.status import Statistics, Status
@@ -93,6 +97,7 @@ if TYPE_CHECKING:
         to_json,
     )
     from contextui.model.passages import CommitPassage, ConversationPassage
+    from contextui.model.past import Handover, PastConversation
 else:
     _MODULES = {
         "Ambiguous": "contextui.errors",
@@ -110,10 +115,13 @@ else:
         "ContextuiError": "contextui.errors",
         "Conversation": "contextui.actions.told",
         "ConversationPassage": "contextui.model.passages",
+        "ConversationText": "contextui.actions.past",
         "Disagreement": "contextui.actions.branches",
         "Drifted": "contextui.actions.drift",
         "Export": "contextui.actions.transfer",
+        "Handover": "contextui.model.past",
         "Hit": "contextui.actions.search",
+        "InboxEntry": "contextui.actions.inbox",
         "Issue": "contextui.model.items",
         "Item": "contextui.model.items",
         "Material": "contextui.actions.learning",
@@ -123,6 +131,7 @@ else:
         "Note": "contextui.model.items",
         "Offer": "contextui.actions.transfer",
         "Operation": "contextui.actions.history",
+        "PastConversation": "contextui.model.past",
         "Plan": "contextui.model.items",
         "Portion": "contextui.actions.learning",
         "Project": "contextui.model.items",
@@ -132,7 +141,6 @@ else:
         "Resumption": "contextui.actions.checkpoints",
         "Revision": "contextui.actions.history",
         "Session": "contextui.model.items",
-        "InboxEntry": "contextui.actions.inbox",
         "SimilarNotes": "contextui.actions.look_alikes",
         "Split": "contextui.actions.checkpoints",
         "Standing": "contextui.actions.sync",
