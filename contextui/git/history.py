@@ -77,6 +77,12 @@ def may_be_own(root: Path, commit: Commit) -> bool:
     )
 
 
+def was_amended(root: Path, commit: Commit) -> bool:
+    """Return whether the reflog shows that `git commit --amend` made a commit."""
+    moves = (move for log in refs.reflogs(root, None).values() for move in log)
+    return any(move.commit == commit.id and move.reason.startswith("commit (amend)") for move in moves)
+
+
 def _listed(directory: Path, revisions: Iterable[str], *options: str) -> set[str] | None:
     printed = output(directory, "rev-list", *options, "--stdin", "--", given=_as_input(revisions))
     return None if printed is None else set(printed.decode().split())

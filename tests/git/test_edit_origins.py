@@ -148,3 +148,14 @@ def test_a_colleagues_commit_gets_no_conversation(memory, repo, commit, edit, mo
     edit("Add a timeout")
     commit("Made here, in her name", CODE + "timeout = 3\n")
     assert prompts(memory) == [["Add a timeout"]]
+
+
+def test_an_amend_takes_in_the_edits_since_the_commit(memory, commit, edit, repo, clock, monkeypatch):
+    commit("Add a line", f"{CODE}retries = 3\n")
+    edit("Retry five times")
+    (repo / "client.py").write_text(f"{CODE}retries = 5\n")
+    clock.advance("1h")
+    monkeypatch.delenv("GIT_AUTHOR_DATE")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{clock() // SECOND} +0000")
+    git(repo, "commit", "--all", "--amend", "--no-edit")
+    assert prompts(memory) == [["Retry five times"]]

@@ -7,7 +7,7 @@ from contextui.clock import ago
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.past import LikelyFile, PastCommit, commit_source, conversation_source
-from contextui.recall.formatting import one_line
+from contextui.recall.formatting import quotation
 from contextui.recall.past import likely_files, reading, similar_work
 from contextui.recall.past.similar_work import Task, Work
 from contextui.store import past_search
@@ -65,13 +65,13 @@ def _line(space: Workspace, work: Work) -> str:
         remarks.insert(0, source.client)
     elif source.reverted_by:
         remarks.append(f"reverted by {source.reverted_by[:7]}")
-    return f"{_name(work)} ({', '.join(remarks)}): {_quoted(work.title, _TITLE_LENGTH)}"
+    return f"{_name(work)} ({', '.join(remarks)}): {quotation(work.title, _TITLE_LENGTH)}"
 
 
 def _because(voters: Sequence[Work]) -> str:
     best = max(voters, key=lambda work: work.vote)
     others = f", and {len(voters) - 1} more like it" if len(voters) > 1 else ""
-    return f"Changed in {_name(best)} {_quoted(best.title, _TITLE_LENGTH)}{others}"
+    return f"Changed in {_name(best)} {quotation(best.title, _TITLE_LENGTH)}{others}"
 
 
 def _name(work: Work) -> str:
@@ -82,8 +82,4 @@ def _name(work: Work) -> str:
 
 def _shown_path(path: str) -> str:
     """Return a path, in quotation marks if it could be read as prose."""
-    return path if re.fullmatch(rf"[\w./@+-]{{1,{_PATH_LENGTH}}}", path) else _quoted(path, _PATH_LENGTH)
-
-
-def _quoted(text: str, length: int) -> str:
-    return "“{}”".format(re.sub("[“”]", '"', one_line(text, length)))
+    return path if re.fullmatch(rf"[\w./@+-]{{1,{_PATH_LENGTH}}}", path) else quotation(path, _PATH_LENGTH)

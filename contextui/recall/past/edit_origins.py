@@ -39,6 +39,10 @@ def find(space: Workspace, path: str, blame: Blame, commits: Sequence[Commit]) -
 def _before_commit(space: Workspace, file: PastFile, commit: Commit, blame: Blame) -> list[EditOrigin]:
     parent, old_path = blame.previous.get(commit.id, (None, blame.paths[commit.id]))
     paths, end = [blame.paths[commit.id], old_path], min(_after(commit.authored), _NEVER)
+    # A rebase also changes the commit time, but takes in no edits.
+    last = min(_after(commit.committed), _NEVER)
+    if past_edits.of_paths(file, paths, end, last) and history.was_amended(space.root, commit):
+        end = last
     # A colleague's commit says nothing about what was edited here meanwhile.
     if not past_edits.of_paths(file, paths, 0, end) or not history.may_be_own(space.root, commit):
         return []
