@@ -3,6 +3,7 @@
 Nothing here but `read_more` reads a transcript or waits for the index.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from contextui.git import commits as git_commits
 from contextui.git.commits import Commit
 from contextui.model import filters
 from contextui.model.past import PastCommit, PastConversation, PastTurn, commit_source, conversation_source
-from contextui.recall.past import commit_index, reading
+from contextui.recall.past import commit_index, excerpts, reading
 from contextui.store import fts, past_commits, past_conversations, past_timeline, record_queries
 from contextui.store.past_file import PastFile
 from contextui.store.past_timeline import Event
@@ -154,6 +155,14 @@ def best_turn(space: Workspace, conversation: PastConversation, phrases: Sequenc
         return None
     with _opened(space) as file:
         return past_timeline.best_turn(file, conversation, phrases)
+
+
+def spellings(text: str, phrases: Sequence[str]) -> list[str]:
+    """Return those words of some phrases that a text has, in lower case and in the inflection that it has them."""
+    lowered = text.lower()
+    by_root = {excerpts.root_of(word): word for word in re.findall(r"\w+", lowered)}
+    wanted = dict.fromkeys(re.findall(r"\w+", " ".join(phrases).lower()))
+    return list(filter(None, (word if word in lowered else by_root.get(excerpts.root_of(word)) for word in wanted)))
 
 
 def index_stamp(space: Workspace) -> object:

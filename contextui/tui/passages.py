@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.console import RenderableType
 
 from contextui import markdown
+from contextui.actions import timeline
 from contextui.model.past import PastTurn
 from contextui.text import counted, shorten
 from contextui.tui.previews import Document
@@ -18,8 +19,6 @@ _SHORT = 400
 """A turn or a list of up to this many characters is one passage."""
 _BLANK_LINES = re.compile(r"\n(?:[ \t\r]*\n)+(?![ \t])")  # An indented paragraph belongs to the list item above.
 _LIST_ITEM = re.compile(r"\n(?=(?:[-*+]|\d{1,9}[.)]) )")
-_WORD = re.compile(r"\w+")
-_MIN_STEM, _MAX_ENDING = 3, 3
 _FOLDED_LENGTH = 70
 
 
@@ -60,14 +59,8 @@ def paragraphs(text: str) -> list[str]:
 
 def best_match(text: str, phrases: Sequence[str]) -> tuple[str, list[str]]:
     """Return the paragraph that has most words of these phrases, and those words as it spells them."""
-    wanted = list(dict.fromkeys(_WORD.findall(" ".join(phrases).lower())))
-
-    def spellings(part: str) -> list[str]:
-        words = dict.fromkeys(_WORD.findall(lowered := part.lower()))
-        found = (one if one in lowered else next((w for w in words if _is_alike(one, w)), "") for one in wanted)
-        return list(filter(None, found))
-
-    return max(((part, spellings(part)) for part in paragraphs(text)), key=lambda pair: len(pair[1]))
+    found = ((part, timeline.spellings(part, phrases)) for part in paragraphs(text))
+    return max(found, key=lambda pair: len(pair[1]))
 
 
 def render(styles: RoleStyles, passage: Passage, *, is_unfolded: bool) -> RenderableType:
@@ -97,8 +90,3 @@ def _blocks(text: str) -> Iterator[str]:
             yield from _LIST_ITEM.split(part) if len(part) > _SHORT else filter(None, [part])
         position = end or len(text)
         yield from filter(None, [text[start:position]])
-
-
-def _is_alike(word: str, other: str) -> bool:
-    """Return whether two words differ only in their endings, as the index's stems do."""
-    return len(word) >= _MIN_STEM and other.startswith(word[: max(_MIN_STEM, len(word) - _MAX_ENDING)])

@@ -226,7 +226,7 @@ class RecordActions:
             if not links:
                 self.app.show_source(item)
                 return
-            options.insert(0, picker.option(f"learned from: {' '.join(source)}", partial(self.app.show_source, item)))
+            options.append(picker.option(f"learned from: {' '.join(source)}", partial(self.app.show_source, item)))
         if not options:
             raise Unavailable("This has no links.")
         picker.pick(self.app, "Go to", options)

@@ -1,16 +1,17 @@
-"""Puts conversations into a project's index."""
+"""Holds conversations in a project."""
 
-from contextui.model.past import Turn
+from pathlib import Path
+
 from contextui.recall.past import reading
-from contextui.store import past_conversations
-from contextui.store.past_conversations import TranscriptRow
+from tests.transcripts import writers
 
 
 def talk(memory, id, ago, *turns, **texts):
-    """Add a conversation with Codex that was held a duration `ago`. A turn is a kind and a text, or a keyword."""
+    """Write and read a transcript that began a duration `ago`. A turn is a kind and a text, or a keyword."""
     space = memory.space
-    start = space.now() - ago
-    listed = [Turn(str(n), kind, start + n, text) for n, (kind, text) in enumerate([*turns, *texts.items()])]
-    transcript = TranscriptRow("", "codex", str(space.root), True, start)
-    with reading.opened(space, conversations=False, commits=False) as file, file.transaction():
-        past_conversations.set_branch(file, past_conversations.add_turns(file, id, transcript, listed), "main")
+    chat = writers.start("codex", Path.home(), space.root, id=id, at=space.now() - ago)
+    with chat.at_once():
+        for kind, text in [*turns, *texts.items()]:
+            getattr(chat, kind)(text)
+    reading.catch_up(space)
+    return chat

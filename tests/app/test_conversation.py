@@ -7,6 +7,7 @@ import pytest
 from contextui.actions import past
 from contextui.clock import DAY
 from contextui.model.past import PastTurn
+from contextui.recall.past import reading
 from contextui.tui import passages
 from tests.app.driving import NARROW, running
 from tests.app.past import talk
@@ -110,6 +111,16 @@ async def test_pages_leave_out_no_passage(long_talk):
                 await ui.press(key)
                 seen += ui.screen_text
             assert all(f"Step {n} is" in seen for n in range(1, 40))
+
+
+async def test_new_turns_appear_without_moving_the_cursor(project):
+    chat = talk(project, "one", DAY, prompt="Add refunds", reply="Looking at the orders.")
+    async with running(project, NARROW) as ui:
+        await ui.press(*OPEN, "j")
+        chat.reply("Refunds are in.")
+        reading.catch_up(project.space)
+        await ui.until(lambda: "Refunds are in." in ui.screen_text)
+        assert at_cursor(ui) == "Looking at the orders."
 
 
 async def test_forgetting_asks_first_and_keeps_the_notes(project):

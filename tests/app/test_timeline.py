@@ -7,6 +7,7 @@ import pytest
 from contextui.actions import hooks, timeline
 from contextui.clock import DAY, MINUTE
 from contextui.core.actors import Actor
+from contextui.paths import PAST_DIR
 from contextui.recall.past import reading
 from tests.app.driving import NARROW, running, stored
 from tests.app.past import talk
@@ -41,7 +42,6 @@ async def test_conversations_and_commits_are_one_list_newest_first(project, repo
     commit_at(repo, monkeypatch, clock.moment - 2 * DAY, "Drop Redis\n\nIt lost [/x] every session.", cache="none")
     talk(project, "old", 3 * DAY, prompt="Why are people signed out?", reply="The cache is emptied.", edit="a/auth.py")
     talk(project, "new", DAY, prompt="Add [bold]refunds")
-    reading.catch_up(project.space)
     async with running(project) as ui:
         await ui.press("6")
         titles = [title for title in listed(ui) if title != "Start"]
@@ -85,7 +85,6 @@ async def test_a_search_finds_words_anywhere_in_an_entry(project, repo, typed, e
     commit(repo, "Add retries", webhooks="")
     talk(project, "new", DAY, prompt="Slow checkout", reply="It is retrying after a timeout.")
     talk(project, "old", 3 * DAY, prompt="Add refunds")
-    reading.catch_up(project.space)
     async with running(project) as ui:
         await ui.type(f"6/{typed}\n")
         assert set(listed(ui)) == expected
@@ -151,6 +150,15 @@ async def test_a_backlog_is_announced_and_fills_in_while_keys_work(project, repo
         reading.catch_up(project.space)
         await ui.until(lambda: "451 commits" in ui.screen_text and "Still reading" not in ui.screen_text)
         assert ui.app.screen.rows.cursor.key == at_cursor
+
+
+async def test_a_damaged_index_is_read_again(project, home):
+    talk(project, "one", DAY, prompt="Add refunds")
+    for path in (home / PAST_DIR).glob("*.db"):
+        path.write_bytes(b"damaged" * 1000)
+    async with running(project) as ui:
+        await ui.press("6")
+        await ui.until(lambda: "Add refunds" in ui.screen_text)
 
 
 async def test_with_reading_off_it_lists_the_latest_commits_and_those_with_notes(project, repo):

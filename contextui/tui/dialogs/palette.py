@@ -41,7 +41,8 @@ def show_help(app: BaseApp, view: View) -> None:
     sections: dict[str, list[Option]] = {"Here": [], "Everywhere": [], "Marking": [], "Moving": []}
     for action in app.available(view):
         keys = Cell(app.keymap.label(action.id, all_keys=True), "bold primary", 17)
-        sections[_SECTIONS.get(action.area, "Here")].append(_action_option(app, view, action, keys))
+        section = "Here" if action.id in view.DESCRIPTIONS else _SECTIONS.get(action.area, "Here")
+        sections[section].append(_action_option(app, view, action, keys))
     if app.handler("filter", view):
         sections["Filters"] = _GRAMMAR
     options = [

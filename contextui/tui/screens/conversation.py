@@ -1,12 +1,14 @@
 """The reader of a past conversation, in which a passage can become a note."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Container
 
 from contextui.actions import past, records, timeline
+from contextui.errors import ContextuiError
 from contextui.model.items import Note
 from contextui.model.past import PastConversation, conversation_source
 from contextui.text import counted
@@ -18,6 +20,9 @@ from contextui.tui.text import REST, Cell, record_row, title
 from contextui.tui.widgets.bars import KeyBar, Line, Notice
 from contextui.tui.widgets.passage_list import PassageList
 from contextui.tui.widgets.text_view import TextView
+
+WATCH_SECONDS = 1.0
+"""How often the index is checked for changes, which polling the store would not detect."""
 
 _WIDTH_FOR_DETAILS = 130
 _MAX_NOTES = 200
@@ -61,6 +66,7 @@ class ConversationScreen(Page):
         return [self.rows, self]
 
     def on_mount(self) -> None:
+        self.set_interval(WATCH_SECONDS, self._follow_index)
         with self.app.showing_errors():
             self.reload()
             if turn := timeline.best_turn(self.app.space, self._conversation, self._phrases):
@@ -103,6 +109,12 @@ class ConversationScreen(Page):
 
     def do_preview_down(self) -> None:
         self.detail.do_page_down()
+
+    def _follow_index(self) -> None:
+        """Show the new turns of a conversation that is still going on."""
+        with suppress(ContextuiError):
+            if timeline.find(self.app.space, timeline.source_of(self._conversation)) not in (None, self._conversation):
+                self.reload()
 
     def _notes(self) -> list[str]:
         return timeline.notes_of(self.app.space, self._conversation)

@@ -19,12 +19,11 @@ from contextui.model.past import PastCommit, PastConversation
 from contextui.text import counted, shorten
 from contextui.tui import past_previews
 from contextui.tui.base_app import BaseApp, Hints, Unavailable, in_daemon_thread
-from contextui.tui.screens.conversation import ConversationScreen, ask_to_forget, pick_note
+from contextui.tui.screens.conversation import WATCH_SECONDS, ConversationScreen, ask_to_forget, pick_note
 from contextui.tui.screens.master_detail import MasterDetail
 from contextui.tui.text import REST, Cell, Row, paragraph, title
 from contextui.tui.widgets.rows import RowList
 
-_WATCH_SECONDS = 1.0
 _LOADED_AT_ONCE = 60
 _NAME_WIDTH = 11
 _MAX_SOUGHT_WORDS = 40
@@ -85,8 +84,9 @@ class TimelineScreen(MasterDetail):
     def reload(self) -> None:
         self._timeline, self._entries = Timeline(self.app.space, self._timeline), {}
         self._list()
-        if self._start and self.rows.cursor.select(self._start):
-            self._start = ""
+        start, self._start = self._start, ""
+        if start and not self.rows.cursor.select(start):
+            self.app.show_message("That commit is not listed. It is unread, or on no local branch.", "warning")
 
     def refilter(self) -> None:
         if any(term.field not in timeline.FILTER_FIELDS for term in filters.parse(self.filter_text).terms):
@@ -104,7 +104,7 @@ class TimelineScreen(MasterDetail):
         return [*([] if has_notes else ["follow"]), *([] if source.startswith(CONVERSATION) else ["delete"])]
 
     def on_mount(self) -> None:
-        self.set_interval(_WATCH_SECONDS, self._start_watching)
+        self.set_interval(WATCH_SECONDS, self._start_watching)
         self.call_after_refresh(self._start_watching)
 
     def on_row_list_moved(self) -> None:
@@ -160,7 +160,7 @@ class TimelineScreen(MasterDetail):
                 self._reading_state = str(error)
             self._is_watching = False
         with suppress(ContextuiError):
-            if timeline.index_stamp(self.app.space) != self.timeline.stamp:
+            if self._timeline is None or timeline.index_stamp(self.app.space) != self._timeline.stamp:
                 self.reload()
             elif before != self._reading_state:
                 self._show_state()

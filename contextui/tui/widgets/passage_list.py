@@ -34,7 +34,10 @@ _LINES_ABOVE_MATCH = 2
 
 @lru_cache(maxsize=300)
 def _rendered(passage: Passage, width: int, styles: RoleStyles, is_unfolded: bool) -> list[Strip]:
-    return render_lines(styles, [passages.render(styles, passage, is_unfolded=is_unfolded)], width) or [Strip([])]
+    """Return a passage's lines, without the blank ones that Rich puts around a table."""
+    lines = render_lines(styles, [passages.render(styles, passage, is_unfolded=is_unfolded)], width)
+    filled = [y for y, line in enumerate(lines) if line.text.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else [Strip([])]
 
 
 class PassageList(MarkableList):
