@@ -2,7 +2,7 @@
 
 from contextui.actions import past
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Ambiguous, BadInput, Message, NextStep, NotFound, StoreError
+from contextui.errors import Ambiguous, BadInput, Message, NotFound, StoreError
 from contextui.model.past import commit_source, conversation_source
 from contextui.model.vocabulary import BYTES_PER_TOKEN
 from contextui.recall.past import learning, reading
@@ -21,8 +21,7 @@ def learn(space: Workspace, done: str | None = None, *, budget: int = DEFAULT_BU
     if not isinstance(budget, int) or budget < _MIN_BUDGET:
         raise BadInput(f"A portion needs a budget of at least {_MIN_BUDGET:,} tokens, not {budget!r}.")
     if not reading.has_past(space):
-        step = NextStep("This folder has no project yet. {} starts one, and reads its history.", Action("init"))
-        return learning.nothing_left(Message(step))
+        return learning.nothing_left(reading.why_none(space))
     for part in ("conversations", "commits"):
         if not space.settings[f"history.{part}"]:
             space.notices.add(f"The setting history.{part} is false, so {part} are left out.")

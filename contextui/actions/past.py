@@ -2,7 +2,7 @@
 
 from contextui.actions.arguments import Page, check_page
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, Ambiguous, Message, NextStep, NotFound
+from contextui.errors import Action, Ambiguous, NextStep, NotFound
 from contextui.model.items import Frozen
 from contextui.model.past import PAST_SOURCES, PastCommit, PastConversation, PastTurn, commit_source
 from contextui.model.vocabulary import Progress
@@ -112,8 +112,8 @@ def forget_conversation(space: Workspace, ref: str) -> PastConversation:
 
 def why_empty(space: Workspace) -> str:
     """Return a sentence for when there are no conversations."""
-    if not space.project:
-        return Message(NextStep("This folder has no project yet. {} starts one, and reads them.", Action("init")))
+    if not reading.has_past(space):
+        return reading.why_none(space)
     if not space.settings["history.conversations"]:
         return "No conversations are read, since the setting history.conversations is false."
     return "No transcript on this machine is of a conversation in this project's folders."

@@ -7,7 +7,7 @@ from contextui.actions.arguments import Page, check_page
 from contextui.clock import MINUTE
 from contextui.core import search_text, usage
 from contextui.core.workspace import Workspace
-from contextui.errors import Action, BadInput, ContextuiError, NextStep, Option, StoreError
+from contextui.errors import BadInput, ContextuiError, NextStep, Option, StoreError
 from contextui.model.filters import Query
 from contextui.model.passages import Passage
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES, Progress, choose
@@ -89,7 +89,7 @@ def search_past(
     query = search_text.parse(space, text)
     passages.check(space, query)
     if not reading.has_past(space):
-        space.notices.add("This folder has no project yet.", NextStep("{} reads its history.", Action("init")))
+        space.notices.add(reading.why_none(space))
         return Page([], 0)
     if not space.settings[f"history.{where}"]:
         space.notices.add(f"The setting history.{where} is false, so no new {where} are read.")

@@ -21,7 +21,7 @@ MEGABYTE = 1 << 20
 REQUEST_BYTES = 4 * MEGABYTE
 _UPLOAD_SECONDS = 600
 _UPLOADS_A_KEY = 64
-_LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep")
+_LOCAL_ONLY = ("why", "directory", "files", "at", "all_projects", "deep", "in")
 """The tools and parameters that would use the server's files, git or other projects, or download a model."""
 _INSTRUCTIONS = """\
 This project's memory, shared with its developers and other agents. Call `brief` before starting work, and `search` \

@@ -88,6 +88,12 @@ def test_the_servers_files_are_out_of_reach(server, holder, memory, repo):
     assert not failed and "unspoken" not in text and "drift" not in text
 
 
+def test_a_server_has_no_history_to_give(holder):
+    holder.post("notes", body="The shop sells tea")
+    assert refusal(holder.ask("GET", "search", params={"query": "tea", "in": "commits"})) == (400, "bad_input")
+    assert "only on the machine" in holder.call("session", action="learn")[0]
+
+
 def test_another_project_is_out_of_reach(server, holder):
     other = server.admit()
     other.call("session", action="start", name="Theirs")

@@ -27,7 +27,7 @@ from contextui.errors import BadInput
 from contextui.model.items import Note, to_json
 from contextui.model.passages import CommitPassage, Passage, short_commit_source
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES
-from contextui.text import counted, visible_line
+from contextui.text import counted, listed, visible_line
 
 if TYPE_CHECKING:
     from contextui.actions.look_alikes import SimilarNotes
@@ -63,7 +63,8 @@ def search_records(call: Call, text: str, where: str | None, **choices: Any) -> 
         call.reply_page(past.items, past.total, _passage_lines(call, past.items), "Nothing matches.")
         return
     found = search(call.space, text, limit=limit, offset=call.offset, progress=call.output.progress, **choices)
-    empty = "Nothing matches." + ("" if choices["all_projects"] else " --all-projects looks further.")
+    further = ["--in commits", "--in conversations", *([] if choices["all_projects"] else ["--all-projects"])]
+    empty = f"Nothing matches. {listed(further)} look further."
     history = [] if where or call.offset else past_in_place_of(call.space, text, found)
     heading = [bold("From past conversations and commits, which may be out of date:")] if history else []
     lines = spaced([_lines(call, found), chain(heading, _passage_lines(call, history))])

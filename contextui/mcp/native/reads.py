@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _MOST_TOKENS = 6_000
 _HITS = 10
+_NO_MATCH = "Nothing matches. Try other or fewer words, `in` for weak matches in history, or `list` to browse."
 _DIRECTIONS = ("chain", "dependents")
 _SORTABLE = ("notes", "threads", "plans", "issues", "ready")
 _RECORDS = (*_SORTABLE, "checkpoints")
@@ -62,7 +63,7 @@ def _search(space: Workspace, query: str, limit: int | None = None, offset: int 
         return past.passages_page(space, passages.items, passages.total, offset)
     found = search.search(space, query, limit=limit, offset=offset, has_indexer=True, **options)
     added = [] if where or offset else search.past_in_place_of(space, query, found, has_indexer=True)
-    empty = "No record matches." if added else "Nothing matches. Try other or fewer words, or `list` to browse."
+    empty = "No record matches." if added else _NO_MATCH
     page = replies.page((_hit(space, hit) for hit in found.hits), found.total, offset, empty)
     return f"{page}\n\n## From history\n{past.passages_page(space, added, len(added))}" if added else page
 

@@ -39,6 +39,8 @@ _LOOSE_WORDS = """
     way went work wrong"""
 _LOOSE_ROOTS = frozenset(map(excerpts.root_of, _LOOSE_WORDS.split()))
 """The words with which one asks about the past. The answer seldom has the same ones, so they count for less."""
+_ENOUGH_FIRM_WORDS = 2
+"""With this many other words, they do not count at all."""
 _KIND_WEIGHTS = {"summary": 0.9, "failure": 0.7, "edit": 0.7}
 """What was said at the time ranks above a summary of it, and above a bare command or path."""
 _UNANSWERED_WEIGHT = 0.8
@@ -109,6 +111,8 @@ class _Question:
         text = " ".join(texts)
         plain = text.lower()  # The parts of a name in camel case would count as further words.
         words = word_evidence.subject_words(plain) or word_search.content_words(plain) or fts.tokens(plain)
+        if len(firm := [word for word in words if excerpts.root_of(word) not in _LOOSE_ROOTS]) >= _ENOUGH_FIRM_WORDS:
+            words = firm
         self._words = {excerpts.root_of(word): _as_query(word) for word in words[:_MAX_COUNTED_WORDS]}
         estimates = past_search.estimate_matches(file, table, list(self._words.values()), _COUNTED_MATCHES)
         counts = dict(zip(self._words, estimates, strict=True))

@@ -7,7 +7,7 @@ from time import monotonic
 from contextui.clock import HOUR
 from contextui.core import actors
 from contextui.core.workspace import Workspace
-from contextui.errors import StoreError
+from contextui.errors import Action, Message, NextStep, StoreError
 from contextui.model.vocabulary import Progress
 from contextui.recall.past import conversation_index
 from contextui.store import conversation_queries, past_conversations
@@ -20,6 +20,13 @@ _PASSING_SECONDS = 0.1
 def has_past(space: Workspace) -> bool:
     """Return whether a workspace has an index. That of a server's guest, or of an earlier commit, has none."""
     return bool(space.project) and space.is_in_own_folder
+
+
+def why_none(space: Workspace) -> Message:
+    """Return the reason why a workspace has no index."""
+    if space.project:
+        return Message("History is only on the machine that it happened on, in the project's own folder.")
+    return Message(NextStep("This folder has no project yet. {} starts one, and reads its history.", Action("init")))
 
 
 @contextmanager
