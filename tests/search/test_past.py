@@ -117,9 +117,9 @@ def test_history_is_added_apart_from_the_records_until_one_is_close(cli, memory,
     assert reply["items"] == []
     assert {one.get("commit") or one["conversation"] for one in reply["history"]} == {history, "talk-about-redis"}
     assert "From past conversations and commits" in (text := cli.text("search", QUESTION)) and ANSWER in text
-    assert not cli("search --in records", QUESTION)["history"] and not cli("search kind:fact", QUESTION)["history"]
+    assert "history" not in cli("search --in records", QUESTION) | cli("search kind:fact", QUESTION)
     memory.save("We dropped Redis because of failovers")
-    assert not cli("search", QUESTION)["history"]
+    assert "history" not in cli("search", QUESTION)
 
 
 @pytest.mark.parametrize("text", ["why did we drop Kafka?", "how is the Redis password rotated?"])

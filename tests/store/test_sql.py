@@ -15,7 +15,7 @@ SQL = re.compile(
     r"|\b(CREATE|ALTER|DROP) (\w+ )?(TABLE|INDEX|TRIGGER)\b|\b(ORDER|GROUP) BY\b|\bIS (NOT )?NULL\b"
     r"|\bjson_(each|extract)\(|\bBEGIN IMMEDIATE\b"
 )
-OTHER_SCHEMAS = ("transfer/formats/", "sync/postgres_")
+OTHER_SCHEMAS = ("transfer/formats/", "sync/postgres_", "transcripts/opencode")
 """These read other tools' databases, or have the PostgreSQL remote's own schema."""
 RUNS_A_QUERY = re.compile(r"\bstore\.(run|run_many|run_script|column|value|exists)\(")
 

@@ -68,7 +68,10 @@ def search_records(call: Call, text: str, where: str | None, **choices: Any) -> 
     history = [] if where or call.offset else past_in_place_of(call.space, text, found)
     heading = [bold("From past conversations and commits, which may be out of date:")] if history else []
     lines = spaced([_lines(call, found), chain(heading, _passage_lines(call, history))])
-    call.reply_page(found.hits, found.total, lines, "No record matches." if history else empty, history=history)
+    if history:
+        call.reply_page(found.hits, found.total, lines, "No record matches.", history=history)
+    else:
+        call.reply_page(found.hits, found.total, lines, empty)
 
 
 def _passage_lines(call: Call, passages: list[Passage]) -> Iterator[Line]:
