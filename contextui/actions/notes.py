@@ -44,6 +44,7 @@ def save(
     answered, completed = as_references(closes), as_references(completes)
     draft = notes.draft(space, {"body": body, **options})
     _complete_sources(space, [draft])
+    hints.before_save(space, draft.fields)
     with space.action("save"):
         (saved,) = notes.save_drafts(space, [draft])
         pointer = f"See note {saved.note.id}."

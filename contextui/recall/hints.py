@@ -10,7 +10,8 @@ from contextui import markdown
 from contextui.clock import ago, to_datetime
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
-from contextui.model.records import StoredIssue, StoredNote, StoredRecord
+from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord
+from contextui.recall import relevance
 from contextui.recall.formatting import one_line
 from contextui.recall.relevance import Query
 from contextui.store import records, relevance_queries
@@ -34,13 +35,19 @@ _STATEMENT_LENGTH = 160
 _DEAD_END_LENGTH = 1500
 
 
+def before_save(space: Workspace, fields: Fields) -> None:
+    """Have the model read a note while it is being written, so that `after_save` need not wait as long."""
+    if _gets_hints(space, note := StoredNote.unsaved(fields)):
+        relevance.prepare(space, note)
+
+
 def after_save(space: Workspace, uid: str) -> None:
     """Leave notices that name up to three notes which a new note may replace, or whose dead end it may repeat.
 
     A note whose dead end the new note may be proposing is never offered for superseding, which would hide the warning.
     """
     note = records.get(space.store, uid)
-    if not space.settings["hints"] or not isinstance(note, StoredNote) or note.kind in ("trace", "progress", "scratch"):
+    if not (isinstance(note, StoredNote) and _gets_hints(space, note)):
         return
     query = Query(space, note)
     replaceable = []
@@ -68,6 +75,10 @@ def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str]
         names = [name for name, notes in steps.items() if note in notes]
         subject = "This" if len(steps) == 1 else ", ".join(names)
         space.notices.add(f"{subject} may repeat a dead end: {_with_dead_end(space, note)}")
+
+
+def _gets_hints(space: Workspace, note: StoredNote) -> bool:
+    return bool(space.settings["hints"]) and note.kind not in ("trace", "progress", "scratch")
 
 
 def _close_notes(space: Workspace, note: StoredNote, query: Query) -> list[StoredRecord]:

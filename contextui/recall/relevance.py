@@ -63,7 +63,7 @@ class Query:
     ) -> None:
         self._space, self._is_prompt = space, is_prompt
         self._uid = None if isinstance(subject, str) else subject.uid
-        self.text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _subject(subject)[:_MAX_RECORD_LENGTH]
+        self.text = subject[:_MAX_TEXT_LENGTH] if isinstance(subject, str) else _subject(subject)
         self._vector: QueryVector | None = None
         may_use_model = load_model is not False and not space.store.in_transaction
         if may_use_model and (model := models.ready(space.settings, load_now=bool(load_model))):
@@ -128,6 +128,14 @@ class Query:
         return Words(self._space, self.text, is_stored=self._uid is not None)
 
 
+def prepare(space: Workspace, record: StoredRecord) -> None:
+    """Start embedding a record that is about to be the subject of a `Query`, if the model is at hand."""
+    if (model := models.ready(space.settings)) and models.can_read(model, text := _subject(record)):
+        from contextui.recall.vector_index import embed_query
+
+        embed_query(models.load(model), text)
+
+
 def visible_pool(space: Workspace, name: PoolName) -> Pool:
     """Return a pool without the notes of the sessions and context branches that the caller does not see."""
     return Pool(space, name, scopes.lookup_order(space), scopes.hidden_rows(space))
@@ -150,7 +158,7 @@ def _subject(record: StoredRecord) -> str:
     """Return a record's text without how an attempt failed, since unrelated things fail in the same ways."""
     if isinstance(record, StoredNote) and record.what_failed:
         record = record.changed({"what_failed": " ".join(markdown.failed_attempts(record.fields))})
-    return _text(record)
+    return _text(record)[:_MAX_RECORD_LENGTH]
 
 
 def _text(record: StoredRecord) -> str:

@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -166,8 +166,9 @@ def index_all(space: Workspace, progress: Progress | None = None, *, rebuild: bo
     return Indexed(model.name, done, index.file.count())
 
 
+@lru_cache(maxsize=1)
 def embed_query(embedder: "Embedder", text: str) -> "Future[Vectors]":
-    """Start embedding a query on another thread."""
+    """Start embedding a query on another thread, unless it is the last one again."""
     return _executor().submit(embedder.query, text)
 
 
