@@ -19,6 +19,8 @@ from contextui.text import quoted
 
 _TIMEOUT_SECONDS = 45.0
 """How long to wait for the store. Some clients give up after a minute, and our error should come first."""
+_CACHE_KILOBYTES = 8_000
+"""Each agent has a server, and each server several connections, so their memory adds up."""
 
 # A dialect that has another way to change folders words these steps itself.
 STILL_MOVED = NextStep("pass directory if you have left it.")
@@ -181,8 +183,9 @@ class Agent:
             if self._first is None:
                 known = actors.recognised_agent(self._actor_name)
                 self._process = actors.client_process()
+                actor = known or actors.unverified_agent(client)
                 self._first = Workspace.open(
-                    folder, actor=known or actors.unverified_agent(client), **self._store_options
+                    folder, actor=actor, cache_kilobytes=_CACHE_KILOBYTES, **self._store_options
                 )
                 if self._indexes:
                     self._background.enter_context(Indexer(self._first, is_server=True))

@@ -19,13 +19,14 @@ TIMEOUT_SECONDS = 60.0
 _SILENT_WAIT_SECONDS = 1.0
 _NEARLY_FULL_BYTES = 100_000
 # With secure_delete, the text of a claim that has ended does not stay in the file.
-_PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -32000; PRAGMA secure_delete = FAST"
+_PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA cache_size = -{}; PRAGMA secure_delete = FAST"
 
 
 class Store(Connection):
     """The store in one home folder, which is created or upgraded if need be. Threads may share it.
 
-    `on_wait` is called with a message when a write has waited a second for another process.
+    `on_wait` is called with a message when a write has waited a second for another process. Each thread has a cache of
+    `cache_kilobytes`, whose default suits an import or a rebuild.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Store(Connection):
         random: Random | None = None,
         timeout: float = TIMEOUT_SECONDS,
         on_wait: Callable[[str], None] | None = None,
+        cache_kilobytes: int = 32_000,
     ) -> None:
         if sqlite.sqlite_version_info < (3, 51, 3):  # Only a driver that was compiled against the system's is so old.
             raise StoreError(
@@ -48,6 +50,7 @@ class Store(Connection):
         self.clock = clock
         self.random = random or SystemRandom()
         self.on_wait = on_wait
+        self._pragmas = _PRAGMAS.format(cache_kilobytes)
         self._open()
 
     def new_uid(self) -> str:
@@ -232,14 +235,14 @@ class Store(Connection):
     def _new_connection(self) -> tuple[sqlite.RawConnection, bool]:
         """Return a new connection, and whether it had to be opened read-only."""
         try:
-            return self._connect_to(str(self.path), _PRAGMAS), False
+            return self._connect_to(str(self.path), self._pragmas), False
         except sqlite.Error as error:
             log = Path(f"{self.path}-wal")
             is_unwritable = sqlite.is_failure(error) and not sqlite.is_damage(error) and not sqlite.is_busy(error)
             if not is_unwritable or (log.exists() and log.stat().st_size):
                 raise
         # Even reading creates files beside the store. If that fails and the log is empty, open the file as immutable.
-        return self._connect_to(f"{sqlite.read_only_uri(self.path)}&immutable=1", _PRAGMAS), True
+        return self._connect_to(f"{sqlite.read_only_uri(self.path)}&immutable=1", self._pragmas), True
 
     def _fail(self, error: Exception) -> NoReturn:
         # A thread that connects just as a recovery swaps the files gets a new, empty file. That is not a bug in SQL.
