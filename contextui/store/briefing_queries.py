@@ -7,11 +7,11 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from peewee import SQL, fn
+from peewee import SQL
 
 from contextui.markdown import dead_end
 from contextui.model.records import StoredNote
-from contextui.store import checkpoint_queries, conditions, fts
+from contextui.store import conditions, fts
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
 from contextui.store.models import Record, each
@@ -185,11 +185,12 @@ def unpinned_note_times(store: Store, handles: Iterable[str | None]) -> dict[str
 
 def active_plans(view: View, limit: int) -> list[str]:
     """Return the uids of the newest active plans that have an unclosed issue, or no issue yet."""
-    issue = Record.alias()
-    issues = issue.select(SQL("1")).where(issue.plan == Record.uid, issue.deleted_at.is_null())
-    is_unfinished = fn.EXISTS(issues.where(issue.status != "closed")) | ~fn.EXISTS(issues)
-    query = Record.select(Record.uid).where(conditions.live(view, "plan"), Record.status == "active", is_unfinished)
-    return view.store.column(query.order_by(Record.touched_at.desc()).limit(limit))
+    issues = "SELECT 1 FROM record AS issue WHERE issue.plan = record.uid AND issue.deleted_at IS NULL"
+    query = f"""
+        SELECT uid FROM record WHERE project = ? AND record = 'plan' AND deleted_at IS NULL AND status = 'active'
+        AND (EXISTS ({issues} AND issue.status != 'closed') OR NOT EXISTS ({issues}))
+        ORDER BY touched_at DESC LIMIT ?"""
+    return view.store.column(query, [view.project, limit])
 
 
 def unclaimed_issues_in_progress(view: View, limit: int) -> list[IssueRow]:
@@ -247,11 +248,11 @@ def newest_checkpoint(view: View, git_branch: str | None, since: int, *, automat
 
     Automatic checkpoints are considered only if `automatic` is set.
     """
-    wanted = [Record.touched_at >= since]
-    if not automatic:
-        wanted.append(~conditions.IS_AUTOMATIC)
-    on_branch = checkpoint_queries.newest(view, Record.branch >> git_branch, *wanted)
-    return on_branch or checkpoint_queries.newest(view, *wanted)
+    query = """
+        SELECT uid FROM record WHERE project = ? AND record = 'checkpoint' AND deleted_at IS NULL AND touched_at >= ?
+        AND (? OR extra ->> 'automatic' IS NULL) AND (? OR branch IS ?) ORDER BY touched_at DESC, n LIMIT 1"""
+    found = (view.store.value(query, [view.project, since, automatic, anywhere, git_branch]) for anywhere in (0, 1))
+    return next(filter(None, found), None)
 
 
 def changed_since(view: View, since: int) -> list[str]:

@@ -48,7 +48,7 @@ def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[S
             sessions = sorted(file_sources(_CLIENT, paths_in(home / name, ".jsonl")), key=lambda one: -one.changed_at)
             yield from sessions
             for session in sessions if everywhere else sessions[:_RECENT_SESSIONS]:
-                for parent, _, names in os.walk(Path(session.place.removesuffix(".jsonl"), "subagents")):
+                for parent, _, names in os.walk(f"{session.place.removesuffix('.jsonl')}{os.sep}subagents"):
                     agents = (one for one in names if one.startswith("agent-") and one.endswith(".jsonl"))
                     yield from file_sources(_CLIENT, (f"{parent}{os.sep}{one}" for one in agents))
 

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,12 +42,14 @@ class Batch(NamedTuple):
 
 def file_source(client: str, path: str, folder: str | None = None) -> Source | None:
     """Return a file as a source, or None if it is gone or is not a regular file."""
-    with suppress(OSError, ValueError):
+    try:
         status = os.stat(path)  # noqa: PTH116 - Making a Path takes longer than the call.
-        if stat.S_ISREG(status.st_mode) and is_unicode(path):
-            stamp = f"{status.st_ino}:{status.st_mode}:{status.st_size}:{status.st_mtime_ns}"
-            return Source(client, path, stamp, status.st_mtime_ns // 1000, folder)
-    return None
+    except (OSError, ValueError):
+        return None
+    if not (stat.S_ISREG(status.st_mode) and (path.isascii() or is_unicode(path))):
+        return None
+    stamp = f"{status.st_ino}:{status.st_mode}:{status.st_size}:{status.st_mtime_ns}"
+    return Source(client, path, stamp, status.st_mtime_ns // 1000, folder)
 
 
 def file_sources(client: str, paths: Iterable[str], folder: str | None = None) -> Iterator[Source]:

@@ -18,7 +18,8 @@ from contextui.store.records import derived_uid
 from contextui.transcripts.sources import Batch, Source
 
 _RECENT = 14 * DAY
-"""In passing, only the transcripts that changed within this time are checked for more."""
+"""Once all transcripts have been read, only those that changed within this time are checked in passing."""
+_HAS_READ_ALL = "has-read-all"
 _LENGTHS = {"summary": 30_000, "plan": 30_000, "failure": 1_000, "edit": 1_000}
 _USUAL_LENGTH = 12_000
 """A longer turn is mostly something pasted, and is cut in the middle."""
@@ -46,6 +47,8 @@ def catch_up(
             break
     if backlog_at != file.get_state(BACKLOG_AT):
         file.set_state(BACKLOG_AT, backlog_at)
+    if everywhere and backlog_at is None and not file.get_state(_HAS_READ_ALL):
+        file.set_state(_HAS_READ_ALL, 1)
     return backlog_at is None
 
 
@@ -57,7 +60,9 @@ def _changed(
     space: Workspace, file: PastFile, area: ProjectArea, *, everywhere: bool
 ) -> Iterator[tuple[Source, TranscriptRow | None]]:
     """Yield the transcripts that are new or have changed, each with what is known of it."""
-    found = {source.place: source for source in transcripts.find(area.roots, everywhere=everywhere)}
+    since = 0 if everywhere or not file.get_state(_HAS_READ_ALL) else space.now() - _RECENT
+    sources = transcripts.find(area.roots, everywhere=everywhere)
+    found = {source.place: source for source in sources if source.changed_at >= since}
     known = past_conversations.transcripts(file, found, 0 if everywhere else space.now() - _RECENT)
     for place in known.keys() - found.keys():
         if source := transcripts.refreshed(known[place].client, place):

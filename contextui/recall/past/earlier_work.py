@@ -19,7 +19,10 @@ _TITLE_LENGTH, _PATH_LENGTH = 100, 120
 
 
 def describe(space: Workspace, task: str) -> tuple[list[str], list[LikelyFile]]:
-    """Return the lines about a task's earlier work, the most useful first, and its likely files, best first."""
+    """Return the lines about a task's earlier work, the most useful first, and its likely files, best first.
+
+    It reads no new transcripts, since the briefing has just done that for its handover.
+    """
     try:
         works, files = _find(space, task) if reading.has_past(space) else ([], {})
     except StoreError:  # The records matter more.
@@ -35,7 +38,7 @@ def _find(space: Workspace, text: str) -> tuple[list[Work], dict[str, list[Work]
         return [], {}
     works: list[Work] = []
     words: dict[str, float] = {}
-    with reading.opened(space) as file, file.snapshot():
+    with reading.opened(space, conversations=False) as file, file.snapshot():
         if uses_conversations:
             task, own = Task(file, "turn", text), past_search.number_of(file, reading.own_conversation(space, file))
             works, words = list(similar_work.conversations(file, task, own)), task.weights
