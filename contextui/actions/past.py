@@ -9,7 +9,7 @@ from contextui.model.vocabulary import Progress
 from contextui.recall.past import reading
 from contextui.store import past_commits, past_conversations
 from contextui.store.past_file import PastFile
-from contextui.text import counted, quoted
+from contextui.text import counted, listed, quoted
 
 _MIN_ID_PART, _MAX_NAMED = 4, 5
 
@@ -102,9 +102,13 @@ def forget_conversation(space: Workspace, ref: str) -> PastConversation:
     _check_project(space, ref)
     with reading.opened(space, commits=False) as file:
         found = _find(file, ref)
+        copies = past_conversations.copies(file, found)
         is_wiped = purges.forget_conversation(space, found.id)
         past_conversations.delete(file, found)
         is_wiped &= file.wipe_deleted_text()
+    if copies:
+        names = listed(one.short_id for one in copies[:_MAX_NAMED])
+        space.notices.add(f"A fork shares its first turns with its origin, so some of its text is also in {names}.")
     if not is_wiped:
         space.notices.add("Another process is reading, so its text stays in SQLite's log until that one has ended.")
     return found

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from contextui.clock import SECOND, parse_moment, to_datetime
+from contextui.clock import parse_moment, to_datetime
 from contextui.core import commits, time_travel
 from contextui.core.time_travel import PastWorkspace
 from contextui.core.workspace import Workspace
@@ -33,7 +33,6 @@ SAMPLE = "is_sample"
 _READING_SECONDS = 0.25
 _MIN_ID_LENGTH = 7
 _LATEST_COMMITS = 200
-_LAST_SECOND = 2**37  # Git accepts later dates than `datetime` does.
 
 
 class Outline(NamedTuple):
@@ -68,7 +67,9 @@ class Timeline:
         missing = _ids(noted_commits - known - self._from_git.keys(), COMMIT)
         self._from_git |= _by_source(git_commits.read(space.directory, missing))
         self._unindexed = self._from_git.keys() - known
-        from_git = (Event(source, _authored_at(one), one.author_name) for source, one in self._from_git.items())
+        from_git = (
+            Event(source, commit_index.author_time(one), one.author_name) for source, one in self._from_git.items()
+        )
         by_source = {event.source: event for event in (*from_git, *indexed)}
         # The sort is stable, so the latest commits keep git's order within a second.
         self._events, self._sources = sorted(by_source.values(), key=lambda event: -event.at), by_source.keys()
@@ -231,10 +232,8 @@ def _by_source(found: Mapping[str, Commit]) -> dict[str, Commit]:
     return {commit_source(id): commit for id, commit in found.items()}
 
 
-def _authored_at(commit: Commit) -> int:
-    return min(max(commit.authored, 0), _LAST_SECOND) * SECOND
-
-
 def _as_entry(commit: Commit) -> PastCommit:
     subject, body = commit_index.message(commit)
-    return PastCommit(commit.id, commit.author_name, to_datetime(_authored_at(commit)), subject, body, [], None, None)
+    return PastCommit(
+        commit.id, commit.author_name, to_datetime(commit_index.author_time(commit)), subject, body, [], None, None
+    )

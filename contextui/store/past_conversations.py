@@ -135,6 +135,13 @@ def edited_paths(file: PastFile, conversation: PastConversation, after: int = -1
     return file.column(f"{query} GROUP BY text ORDER BY max(at) DESC, max(n) DESC", [conversation.number, after])
 
 
+def copies(file: PastFile, conversation: PastConversation) -> list[PastConversation]:
+    """Return the other conversations that have one of this one's prompts, as a fork and its origin do."""
+    prompts = "FROM turn WHERE kind = 'prompt' AND conversation"
+    shared = f"SELECT conversation {prompts} != ?1 AND (at, text) IN (SELECT at, text {prompts} = ?1)"
+    return _where(file, f"n IN ({shared})", conversation.number)
+
+
 def may_be_overtaken(file: PastFile, conversation: PastConversation) -> bool:
     """Return whether a transcript that is still to be read has changed since a conversation's last known turn."""
     return (at := file.get_state(BACKLOG_AT)) is not None and to_datetime(at) >= conversation.ended_at

@@ -8,6 +8,9 @@ from contextui.store.past_file import PastFile
 
 Table = Literal["turn", "commit"]
 
+MIN_ROWS = 130
+"""A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
+
 _ROWS = {"turn": "turn", "commit": "git_commit"}
 _GROUP_AND_TIME = {"turn": ("conversation", "at"), "commit": ("n", "authored_at")}
 _COLUMN_WEIGHTS = {"turn": "1", "commit": "3, 1, 0.5"}

@@ -179,6 +179,15 @@ def test_forgetting_also_erases_its_prompts_and_summaries_from_the_store(start, 
     assert memory.checkpoints()[0].summary == "We talked about tea."
 
 
+def test_forgetting_names_the_forks_that_repeat_it(start, memory, clock):
+    at = clock() - HOUR
+    chat, fork = (start(at=at).prompt("Rename the cart") for _ in range(2))
+    other = start(at=at - HOUR).prompt("Rename the cart")
+    memory.forget_conversation(chat.id)
+    notices = told(memory)
+    assert fork.id[-8:] in notices and other.id[-8:] not in notices
+
+
 def test_forgetting_asks_first_in_a_terminal(start, cli):
     chat = start().prompt("Rename the cart")
     assert cli.run("conversation forget", chat.id, stdin="n\n", terminal=True).code == 1

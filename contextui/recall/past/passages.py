@@ -28,8 +28,6 @@ _CLOSE = 0.55
 """A passage with less coverage than this is weak, and is not added to a search of the records."""
 _MIN_COVERAGE = 0.05
 """A match may have no coverage, if it is by a commit's paths or by a form of a word that only the index relates."""
-_MIN_ROWS = 130
-"""A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
 _NAME_WEIGHT = 1.5
 """A capitalised name, such as Redis, counts this many times, since it cannot be said in other words."""
 _LOOSE_WEIGHT = 0.4
@@ -120,7 +118,7 @@ class _Question:
         """How many rows have each root, the rarest first."""
         if len(counts) > _MAX_WORDS:
             self._counts = dict(islice(((root, count) for root, count in self._counts.items() if count), _MAX_WORDS))
-        rows = max(past_search.approximate_count(file, table), _MIN_ROWS)
+        rows = max(past_search.approximate_count(file, table), past_search.MIN_ROWS)
         named = " ".join(one for one in texts[1:] if re.fullmatch(r"[A-Z]\w+\W?", one))
         names = set(map(excerpts.root_of, fts.tokens(named)))
         factors = dict.fromkeys(names, _NAME_WEIGHT) | dict.fromkeys(_LOOSE_ROOTS, _LOOSE_WEIGHT)

@@ -23,8 +23,6 @@ _PLAUSIBLE_EXCHANGE = 0.35
 """A conversation needs more, since so much text shares some words by chance."""
 _IN_PASSING, _ONE_WORD = 0.5, 0.55
 """A word counts for less if it is only further on in a text, and so does a text that shares just one word."""
-_MIN_ROWS = 130
-"""A smaller index is taken to have this many rows, since a few rows say little about what is rare."""
 _RANKED_MATCHES = {"commit": 2000, "turn": 250}
 """Candidates come from the rarest words, as many as have about this many matches in all."""
 _VOTING_COMMITS, _JUDGED_COMMITS, _JUDGED_TURNS = 40, 8, 5
@@ -72,7 +70,7 @@ class Task:
         rows = past_search.approximate_count(file, table)
         # A word that a short history lacks is little sign that the task is unrelated.
         self.weights = {
-            root: math.log(1 + max(rows, _MIN_ROWS) / count if count else 2 + rows)
+            root: math.log(1 + max(rows, past_search.MIN_ROWS) / count if count else 2 + rows)
             for root, count in self._counts.items()
         }
         known = sum(map(bool, counts))
