@@ -235,5 +235,13 @@ def _by_source(found: Mapping[str, Commit]) -> dict[str, Commit]:
 def _as_entry(commit: Commit) -> PastCommit:
     subject, body = commit_index.message(commit)
     return PastCommit(
-        commit.id, commit.author_name, to_datetime(commit_index.author_time(commit)), subject, body, [], None, None
+        commit.id,
+        commit.author_name,
+        to_datetime(commit_index.author_time(commit)),
+        subject,
+        body,
+        [],
+        None,
+        None,
+        None,
     )

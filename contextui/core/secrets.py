@@ -52,6 +52,11 @@ def mask(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
 
 
 @lru_cache(maxsize=1024)  # A bulk save repeats its tags.
+def find(text: str) -> list[str]:
+    """Return the secrets in a text."""
+    return [text[start:end] for start, end in _spans(text)]
+
+
 def mask_name(name: str) -> tuple[str, int]:
     """Mask the secrets in a key, tag or other name, and return the result and the number of secrets.
 

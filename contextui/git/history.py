@@ -3,14 +3,15 @@
 import os
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from contextui.git import refs
 from contextui.git.commits import Commit
-from contextui.git.runner import output, read_settings
+from contextui.git.runner import decoded, lines, output, read_settings
 
 _CHANGES = ("log", "--no-walk=unsorted", "--stdin", "-z", "--format=%H", "--name-status", "--diff-merges=first-parent")
 _RENAME_OPTIONS = (("--find-renames", "-l100"), ("--find-renames=100%",))
@@ -33,8 +34,7 @@ def fingerprint(common_dir: Path) -> int:
 
 def tips(directory: Path, common_dir: Path) -> set[str] | None:
     """Return the commits of the local branches and of every worktree's HEAD, or None if git fails."""
-    heads = ["main-worktree/HEAD", *(f"worktrees/{folder.name}/HEAD" for folder in _linked_worktrees(common_dir))]
-    return _listed(directory, heads, "--ignore-missing", "--no-walk", "--branches")
+    return _listed(directory, _heads(common_dir), "--ignore-missing", "--no-walk", "--branches")
 
 
 def cut_off(common_dir: Path) -> set[str]:
@@ -45,6 +45,18 @@ def cut_off(common_dir: Path) -> set[str]:
 def reachable(directory: Path, starts: Iterable[str], without: Iterable[str] = ()) -> set[str] | None:
     """Return the commits that are reachable from `starts` but not from `without`, or None if one of those is gone."""
     return _listed(directory, [*starts, *(f"^{commit}" for commit in without)])
+
+
+def unmerged(directory: Path, common_dir: Path, head: str | None) -> Mapping[str, str]:
+    """Return a branch for each commit of the local branches and worktrees that is not in the history of `head`."""
+    return _unmerged(directory, common_dir, head, fingerprint(common_dir))
+
+
+@lru_cache(maxsize=2)
+def _unmerged(directory: Path, common_dir: Path, head: str | None, _fingerprint: int) -> Mapping[str, str]:
+    revisions = ["--branches", *_heads(common_dir), *([f"^{head}"] if head else [])]
+    printed = lines(directory, "log", "--source", "--format=%H %S", "--ignore-missing", *revisions, "--")
+    return {commit: decoded(branch) for commit, _, branch in (line.partition(" ") for line in printed) if branch}
 
 
 def count(directory: Path, starts: Iterable[str]) -> int:
@@ -90,6 +102,10 @@ def _listed(directory: Path, revisions: Iterable[str], *options: str) -> set[str
 
 def _as_input(revisions: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{revision}\n" for revision in revisions))
+
+
+def _heads(common_dir: Path) -> list[str]:
+    return ["main-worktree/HEAD", *(f"worktrees/{folder.name}/HEAD" for folder in _linked_worktrees(common_dir))]
 
 
 def _linked_worktrees(common_dir: Path) -> list[Path]:

@@ -7,7 +7,8 @@ LEARNING_OPENING = "Learn from this project's past."
 LEARN_COMMAND = "/learn"
 """Stands for that prompt, so that what an agent says about the past is not learned from again."""
 
-_ATTACHED = r"(?s)<(system-reminder|hook_context|ide_\w{1,40}|environment_context)\b[^>]{0,200}>.*?(?:</\1>|\Z)"
+_CLIENTS_TAGS = r"system-reminder|hook_context|ide_\w{1,40}|environment_context"
+_ATTACHED = rf"(?s)<({_CLIENTS_TAGS})\b[^>]{{0,200}}>.*?(?:</\1>|\Z)"
 """Matches a block that a client puts beside the person's words."""
 _GENERATED = r"""(?x)
     <(?!pasted)[a-z]+(?:[-_][a-z]+)+[\s>]  # A notice, such as <task-notification>. HTML's own tags have plain names.
@@ -40,6 +41,11 @@ def typed_text(prompt: str) -> str:
     if start.startswith(LEARNING_OPENING):
         return LEARN_COMMAND
     return "" if re.match(_GENERATED, text) or start.startswith(_OUR_PROMPTS) else re.sub(_COMMAND, "", text) or text
+
+
+def without_client_tags(text: str) -> str:
+    """Return a text in which no tag can open or close one of the blocks that clients put their own words in."""
+    return re.sub(rf"(?i)<(?=/?(?:{_CLIENTS_TAGS})\b)", "‹", text) if "<" in text else text
 
 
 def is_gemini_failure(output: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import field
 from datetime import datetime
 
 from contextui.model.items import INTERNAL, Frozen
-from contextui.model.past import commit_source, conversation_source, short_id
+from contextui.model.past import commit_caveats, commit_source, conversation_source, short_id
 
 TURN_LABELS = {
     "prompt": "Person",
@@ -69,6 +69,7 @@ class CommitPassage(Frozen):
     passage: str
     """The subject and, on a second line, the part of the body that matches best."""
     reverted_by: str | None
+    only_on: str | None
     score: float
     weak: bool
     words: list[str] = field(repr=False, metadata=INTERNAL)
@@ -85,6 +86,10 @@ class CommitPassage(Frozen):
     @property
     def lines(self) -> list[str]:
         return self.passage.split("\n")
+
+    @property
+    def caveats(self) -> list[str]:
+        return commit_caveats(self.reverted_by, self.only_on)
 
 
 Passage = ConversationPassage | CommitPassage

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from contextui import markdown
 from contextui.clock import ago
 from contextui.model.items import INTERNAL, Frozen
-from contextui.text import visible_line
+from contextui.text import quoted, visible_line
 
 TurnKind = Literal["prompt", "reply", "plan", "summary", "failure", "edit"]
 PLAN_LABEL = "Its plan"
@@ -68,6 +68,12 @@ class PastCommit(Frozen):
     reverts: str | None
     """The commit that this one reverts."""
     reverted_by: str | None
+    only_on: str | None
+    """The branch that has it, if it is not in the history of the caller's HEAD."""
+
+    @property
+    def caveats(self) -> list[str]:
+        return commit_caveats(self.reverted_by, self.only_on)
 
 
 class Handover(Frozen):
@@ -88,6 +94,11 @@ class Handover(Frozen):
     plan: str | None
     files: list[str]
     """The files that it edited, the last edited first."""
+    earlier: "Handover | None"
+    """If this conversation only talked, the one before it that left work without a checkpoint."""
+
+    def with_earlier(self) -> "list[Handover]":
+        return [self, *filter(None, [self.earlier])]
 
     def heading(self, now: int) -> str:
         state = "went on after the last checkpoint" if self.checkpoint_at else "left no checkpoint"
@@ -139,6 +150,12 @@ class EditOrigin(Frozen):
     def quotes(self) -> list[tuple[str, str]]:
         """The prompts and the reply, as (speaker, text) pairs."""
         return [*(("Person", prompt) for prompt in self.prompts), *([("Agent", self.reply)] if self.reply else [])]
+
+
+def commit_caveats(reverted_by: str | None, only_on: str | None) -> list[str]:
+    """Return the reasons why what a commit says may not hold here."""
+    reverted = reverted_by and f"reverted by {commit_source(reverted_by[:10])}"
+    return list(filter(None, [reverted, only_on and f"not merged here, only on {quoted(visible_line(only_on))}"]))
 
 
 def short_id(conversation: str) -> str:

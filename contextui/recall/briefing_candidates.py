@@ -36,7 +36,7 @@ class Section(NamedTuple):
 PINNED = Section("Pinned and urgent", 100, 0.97, "Pinned")
 URGENT = Section("Pinned and urgent", 88, 0.8, "Its priority is critical or high")
 RELEVANT = Section("Relevant to the task", 99, 0.93, "It matches the task")
-HANDOVER = Section("Last conversation", 96.2, 1, "The last conversation on this branch left no checkpoint")
+HANDOVER = Section("Last conversation", 96.2, 0.99, "The last conversation on this branch left no checkpoint")
 EARLIER = Section("Related earlier work", 80, 0.99, "It is from the commits and conversations that resemble the task")
 ANSWERS = Section("Answers to your questions", 97, 0.9, "It answers a question that an agent asked")
 REPLIES = Section("Answers to your questions", 96.5, 0.9, "A reply to a question that is still open")
@@ -255,10 +255,11 @@ def last_checkpoint(space: Workspace, since: int | None, listed: Collection[str 
 
 def last_conversation(space: Workspace, since: int | None, asker: str | None) -> Iterator[Candidate]:
     """Yield a line that says where the last conversation on this branch stopped, if it left no checkpoint."""
-    stopped = handover.find(space, asker)
-    if stopped and stopped.ended_at >= to_datetime(since or 0):
-        text, short_text = handover.lines(stopped, space.now())
-        yield Candidate(HANDOVER, HANDOVER.weight, None, "conversation", text, short_text, has_age=True)
+    last = handover.find(space, asker)
+    for rank, stopped in enumerate(last.with_earlier() if last else ()):
+        if stopped.ended_at >= to_datetime(since or 0):
+            text, short_text = handover.lines(stopped, space.now())
+            yield Candidate(HANDOVER, HANDOVER.score(rank), None, "conversation", text, short_text, has_age=True)
 
 
 def changes(space: Workspace, since: int) -> Iterator[Candidate]:

@@ -24,6 +24,10 @@ _LINK_REVERTS = """
             AND revert.subject GLOB 'Revert "*"' AND authored_at <= revert.authored_at ORDER BY authored_at DESC),
         reverts
     ) WHERE reverts IS NOT NULL AND NOT EXISTS (SELECT 1 FROM git_commit WHERE id = revert.reverts)"""
+_COPIES = """
+    git_commit AS own CROSS JOIN git_commit AS copy
+    ON (copy.subject, copy.authored_at, copy.paths) = (own.subject, own.authored_at, own.paths)"""
+"""Pairs each commit with itself, and with the copies of it that a rebase or a cherry-pick made."""
 _MAX_REVERT_DEPTH = 8
 
 
@@ -116,22 +120,32 @@ def later_names(file: PastFile, path: str) -> list[str]:
     return file.column(query, [path])[1:]
 
 
+def old_copies(file: PastFile) -> dict[int, str]:
+    """Return the ids, by number, of the unmerged commits that have a copy in HEAD's history, as after a rebase."""
+    query = f"SELECT own.n, own.id FROM {_COPIES} WHERE own.id {_AMONG} AND copy.id NOT {_AMONG}"
+    return dict(file.run(query, [json.dumps(list(file.unmerged()))])) if file.unmerged() else {}
+
+
 def _where(file: PastFile, condition: str, *values: object) -> dict[int, PastCommit]:
-    query = f"""
-        SELECT n, id, author, authored_at, subject, body, paths, reverts,
-            EXISTS (SELECT 1 FROM git_commit AS revert WHERE revert.reverts = git_commit.id)
-        FROM git_commit WHERE {condition}"""
+    query = f"SELECT n, id, author, authored_at, subject, body, paths, reverts FROM git_commit WHERE {condition}"
     found = {}
-    for n, id, author, at, subject, body, paths, reverts, has_revert in file.run(query, values):
-        reverted_by = _reverted_by(file, id) if has_revert else None
-        found[n] = PastCommit(id, author, to_datetime(at), subject, body, json.loads(paths), reverts, reverted_by)
+    for n, id, author, at, subject, body, paths, reverts in file.run(query, values):
+        fate = reverts, _reverted_by(file, id), file.unmerged().get(id)
+        found[n] = PastCommit(id, author, to_datetime(at), subject, body, json.loads(paths), *fate)
     return found
 
 
 def _reverted_by(file: PastFile, id: str, depth: int = _MAX_REVERT_DEPTH) -> str | None:
-    """Return the commit that reverts this one, unless it was reverted in turn."""
-    reverts = file.column("SELECT id FROM git_commit WHERE reverts = ?", [id]) if depth else []
-    return next((revert for revert in reverts if not _reverted_by(file, revert, depth - 1)), None)
+    """Return the commit that reverts this one or a copy of it, unless it was reverted in turn.
+
+    A commit in HEAD's history is not reverted by one outside it.
+    """
+    query = (
+        f"SELECT revert.id FROM {_COPIES} CROSS JOIN git_commit AS revert ON revert.reverts = copy.id WHERE own.id = ?"
+    )
+    reverts, unmerged = file.column(query, [id]) if depth else [], file.unmerged()
+    counted = (revert for revert in reverts if id in unmerged or revert not in unmerged)
+    return next((revert for revert in counted if not _reverted_by(file, revert, depth - 1)), None)
 
 
 def _learned_mark(authored_at: int, subject: str) -> str:

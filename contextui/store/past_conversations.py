@@ -76,6 +76,14 @@ def started_at(file: PastFile, id: str) -> int | None:
     return file.value("SELECT started_at FROM conversation WHERE id = ?", [id]) or None
 
 
+def secret_marks(file: PastFile, id: str) -> list[str]:
+    return str(file.value("SELECT secret_marks FROM conversation WHERE id = ?", [id]) or "").split()
+
+
+def set_secret_marks(file: PastFile, number: int, marks: Sequence[str]) -> None:
+    file.run("UPDATE conversation SET secret_marks = ? WHERE n = ?", [" ".join(marks), number])
+
+
 def set_branch(file: PastFile, number: int, branch: str | None) -> None:
     file.run("UPDATE conversation SET branch = ? WHERE n = ?", [branch, number])
 

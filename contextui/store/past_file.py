@@ -3,7 +3,9 @@
 Its texts are masked before they get here. FTS5 is beyond Peewee and the rest is small, so its queries are SQL text.
 """
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ CREATE INDEX IF NOT EXISTS transcript_conversation ON transcript (conversation);
 CREATE TABLE IF NOT EXISTS conversation (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, client TEXT NOT NULL, folder TEXT NOT NULL,
     branch TEXT, title TEXT NOT NULL DEFAULT '', prompts INTEGER NOT NULL DEFAULT 0,
-    started_at INTEGER NOT NULL DEFAULT 0, ended_at INTEGER NOT NULL DEFAULT 0
+    started_at INTEGER NOT NULL DEFAULT 0, ended_at INTEGER NOT NULL DEFAULT 0, secret_marks TEXT
 );
 CREATE INDEX IF NOT EXISTS conversation_end ON conversation (ended_at);
 CREATE TABLE IF NOT EXISTS turn (
@@ -60,8 +62,10 @@ been read to its end. A turn `is_final` once a purge has erased text from it, so
 class PastFile(Connection):
     """The file is created at the first query. If it is found damaged, it is discarded and read again."""
 
-    def __init__(self, home: Path, project: str) -> None:
+    def __init__(self, home: Path, project: str, unmerged: Callable[[], Mapping[str, str]] = dict) -> None:
         super().__init__(home / PAST_DIR / f"{project}.db", _TIMEOUT_SECONDS)
+        self.unmerged = cache(unmerged)
+        """Returns the branch of each commit that is not in the history of the caller's HEAD, by the commit's id."""
 
     def get_state(self, name: str) -> Any:
         return self.value("SELECT value FROM state WHERE name = ?", [name])

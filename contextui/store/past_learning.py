@@ -1,9 +1,10 @@
 """Queries on which turns and commits have been learned from, and on the portions that were handed over."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
+from contextui.store import past_commits
 from contextui.store.database import Store
 from contextui.store.past_file import PastFile
 
@@ -47,12 +48,13 @@ class SourcedNote(NamedTuple):
     uid: str
 
 
-def turns(file: PastFile) -> Iterator[TurnOutline]:
-    """Return all turns, by conversation and in order."""
+def turns(file: PastFile, numbers: Collection[int] | None = None) -> list[TurnOutline]:
+    """Return the turns with these numbers, or all, by conversation and in order."""
+    condition, values = ("1", []) if numbers is None else (f"n {_AMONG}", [json.dumps(list(numbers))])
     query = f"""
         SELECT n, conversation, kind, at, is_learned, iif(kind = 'prompt', substr(text, 1, {_OPENING_LENGTH}), '')
-        FROM turn ORDER BY conversation, at, n"""
-    return map(TurnOutline._make, file.run(query))
+        FROM turn WHERE {condition} ORDER BY conversation, at, n"""
+    return list(map(TurnOutline._make, file.run(query, values)))
 
 
 def texts(file: PastFile, turns: Collection[int]) -> dict[int, str]:
@@ -61,7 +63,8 @@ def texts(file: PastFile, turns: Collection[int]) -> dict[int, str]:
 
 def unlearned_commits(file: PastFile) -> list[CommitOutline]:
     query = "SELECT n, id, authored_at, reverts, subject, body FROM git_commit WHERE NOT is_learned"
-    return list(map(CommitOutline._make, file.run(query)))
+    hidden = past_commits.old_copies(file)
+    return [CommitOutline._make(row) for row in file.run(query) if row[0] not in hidden]
 
 
 def mark(file: PastFile, turns: Collection[int], commits: Collection[int]) -> None:

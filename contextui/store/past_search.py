@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from contextui.store import past_commits
 from contextui.store.past_file import PastFile
 
 Table = Literal["turn", "commit"]
@@ -63,7 +64,9 @@ def matches(
             ) ORDER BY score DESC LIMIT ?
         ) CROSS JOIN {_ROWS[table]} ON n = found WHERE {time} BETWEEN ? AND ? {listed}
         ORDER BY score DESC, {time} DESC"""
-    return list(map(Match._make, file.run(query, [match, among, limit, *period])))
+    rows = file.run(query, [match, among, limit, *period])
+    hidden = past_commits.old_copies(file) if rows and table == "commit" else {}
+    return [Match._make(row) for row in rows if row[0] not in hidden]
 
 
 def turn(file: PastFile, number: int) -> TurnRow:

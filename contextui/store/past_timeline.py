@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from contextui.model.past import PastConversation, commit_source, conversation_source
-from contextui.store import fts
+from contextui.store import fts, past_commits
 from contextui.store.database import Store
 from contextui.store.past_file import PastFile
 
@@ -59,7 +59,8 @@ class Event(NamedTuple):
 
 
 def events(file: PastFile) -> list[Event]:
-    return list(map(Event._make, file.run(_EVENTS, _PREFIXES)))
+    hidden = set(map(commit_source, past_commits.old_copies(file).values()))
+    return [Event._make(row) for row in file.run(_EVENTS, _PREFIXES) if row[0] not in hidden]
 
 
 def sizes(file: PastFile) -> tuple[object, ...]:

@@ -25,6 +25,8 @@ _EXCERPT_LENGTH, _MESSAGE_LENGTH = 700, 6_000
 def commit(space: Workspace, styles: RoleStyles, one: PastCommit, notes: Sequence[str]) -> Iterator[RenderableType]:
     yield paragraph(styles, (one.subject, "bold"))
     yield paragraph(styles, (one.author, "secondary"), (f" · {local_time(one.authored_at)}", "muted"))
+    if one.only_on:
+        yield paragraph(styles, (f"Not merged here: only on {one.only_on}", "warning"))
     for label, other in (("✗ Reverted by", one.reverted_by), ("Reverts", one.reverts)):
         if other:
             found = timeline.find(space, timeline.COMMIT + other)

@@ -84,7 +84,7 @@ def test_a_file_that_every_commit_changes_ranks_below_the_others(memory, repo):
 def test_a_reverted_commit_is_marked_and_its_revert_not_listed(memory, repo, refunds):
     revert = commit(repo, f'Revert "Round partial refunds down"\n\nThis reverts commit {refunds}.', **{"money.py": ""})
     _, related = section(memory.brief(TASK))
-    assert refunds[:7] in related and f"reverted by {revert[:7]})" in related
+    assert refunds[:7] in related and f"reverted by commit:{revert[:10]})" in related
 
 
 @pytest.mark.parametrize("client", writers.CLIENTS)

@@ -101,6 +101,15 @@ def test_only_the_last_conversation_with_work_in_it_counts(start, later, memory)
     assert "Retry failed webhooks" in told(memory) and "cart" not in told(memory)
 
 
+def test_a_quick_question_does_not_hide_the_work_before_it(start, later, memory, cli):
+    start().prompt("Migrate the invoice export").edit("export.py")
+    later()
+    start("codex").prompt("Which time zone does the server use?").reply("UTC.")
+    question, work = told(memory).split("\n")
+    assert "time zone" in question and "export.py" in work
+    assert "The work before it" in cli.text("resume") and "> export.py" in resume(memory.space)
+
+
 def test_an_agent_is_not_handed_its_own_conversation(start, later, store, repo):
     start("codex").prompt("Retry failed webhooks")
     later()
@@ -126,6 +135,8 @@ def test_it_is_silent_while_a_later_transcript_is_unread(start, later, memory, m
     start().prompt("Retry failed webhooks")
     monkeypatch.setattr(reading, "_PASSING_SECONDS", -1)
     assert handover.find(memory.space) is None
+    assert not memory.search_past("webhooks", "conversations")
+    assert "has not been read yet" in " ".join(memory.take_notices())
 
 
 def test_there_is_none_for_the_past_or_with_the_reading_off(start, later, memory, clock):

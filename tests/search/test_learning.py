@@ -100,6 +100,15 @@ def test_a_note_marks_only_what_was_handed_over_from_its_source(memory, agent, r
     assert "They need a fixture." in item.text and RULE not in item.text
 
 
+def test_a_note_leaves_the_other_lessons_of_its_conversation(agent, talk):
+    chat = corrected(talk()).prompt("We keep money in cents because floats round.").reply("Using cents.")
+    chat.prompt("No, never log card numbers.").reply("Removed the logging.")
+    agent.learn()
+    agent.save("Never log card numbers", source=f"conversation:{chat.id}")
+    text = agent.learn().text
+    assert RULE in text and "floats round" in text and "Removed the logging" not in text
+
+
 def test_an_unknown_source_is_kept_with_a_notice(memory, talk):
     assert memory.save("A rule", source="commit:abcdef1").source == "commit:abcdef1"
     assert "There is no commit" in told(memory)

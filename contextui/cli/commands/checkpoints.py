@@ -1,6 +1,6 @@
 """Commands for checkpoints, and for resuming from one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -244,14 +244,14 @@ def resume(call: Call, ref: str | None) -> None:
     $ contextui resume
     """
     found = checkpoints.resume(call.space, ref)
-    call.reply(found, spaced([_handover_lines(call, found), _resumption_lines(call, found)]))
+    call.reply(found, spaced([*_handover_blocks(call, found), _resumption_lines(call, found)]))
 
 
-def _handover_lines(call: Call, found: Resumption) -> Iterator[Cell]:
-    if stopped := found.handover:
-        heading = [bold("Last conversation"), *map(dim, wrapped(stopped.heading(call.space.now()), call.width))]
-        parts = (pages.section(call, title, block_quote(text)) for title, text in stopped.sections().items())
-        yield from spaced([heading, *parts])
+def _handover_blocks(call: Call, found: Resumption) -> Iterator[Iterable[Cell]]:
+    handovers = found.handover.with_earlier() if found.handover else []
+    for name, stopped in zip(documents.HANDOVER_HEADINGS, handovers, strict=False):
+        yield [bold(name), *map(dim, wrapped(stopped.heading(call.space.now()), call.width))]
+        yield from (pages.section(call, title, block_quote(text)) for title, text in stopped.sections().items())
 
 
 def _resumption_lines(call: Call, found: Resumption) -> Iterator[Cell]:

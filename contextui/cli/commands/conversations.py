@@ -43,7 +43,7 @@ def show(call: Call, ref: str) -> None:
 
 @conversation.command()
 @click.argument("ref", type=_REF)
-@options.yes
+@click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation. Without a terminal, it never asks.")
 def forget(call: Call, ref: str, yes: bool) -> None:
     """Erase a conversation for good, and never read it again.
 

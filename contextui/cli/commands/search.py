@@ -25,9 +25,9 @@ from contextui.cli.views import rows
 from contextui.clock import ago
 from contextui.errors import BadInput
 from contextui.model.items import Note, to_json
-from contextui.model.passages import CommitPassage, Passage, short_commit_source
+from contextui.model.passages import CommitPassage, Passage
 from contextui.model.vocabulary import SEARCH_MODES, SEARCH_PLACES
-from contextui.text import counted, listed, visible_line
+from contextui.text import counted, visible_line
 
 if TYPE_CHECKING:
     from contextui.actions.look_alikes import SimilarNotes
@@ -63,8 +63,9 @@ def search_records(call: Call, text: str, where: str | None, **choices: Any) -> 
         call.reply_page(past.items, past.total, _passage_lines(call, past.items), "Nothing matches.")
         return
     found = search(call.space, text, limit=limit, offset=call.offset, progress=call.output.progress, **choices)
-    further = ["--in commits", "--in conversations", *([] if choices["all_projects"] else ["--all-projects"])]
-    empty = f"Nothing matches. {listed(further)} look further."
+    further = ["--in commits", "--in conversations"] if call.space.project else []
+    further += [] if choices["all_projects"] else ["--all-projects"]
+    empty = "Nothing matches." + (f" To look further, try {', '.join(further)}." if further else "")
     history = [] if where or call.offset else past_in_place_of(call.space, text, found)
     heading = [bold("From past conversations and commits, which may be out of date:")] if history else []
     lines = spaced([_lines(call, found), chain(heading, _passage_lines(call, history))])
@@ -78,8 +79,8 @@ def _passage_lines(call: Call, passages: list[Passage]) -> Iterator[Line]:
     for passage in passages:
         weak = dim("(weak)") if passage.weak else None
         facts = [handle(passage.source), dim(ago(passage.at, call.space.now())), dim(passage.origin), weak]
-        if isinstance(passage, CommitPassage) and passage.reverted_by:
-            facts.append(Span(f"(reverted by {short_commit_source(passage.reverted_by)})", "yellow"))
+        if isinstance(passage, CommitPassage):
+            facts += [Span(f"({caveat})", "yellow") for caveat in passage.caveats]
         yield clipped(joined(facts, "  "), call.width)
         for text in passage.lines:
             for part in wrapped(f"> {visible_line(text)}", call.width and max(call.width - 4, 20)):

@@ -29,8 +29,7 @@ def reply_conversation(call: Call, found: ConversationText) -> None:
 
 
 def _reply_commit(call: Call, commit: PastCommit) -> None:
-    reverted = commit.reverted_by and f"reverted by {commit.reverted_by[:7]}"
-    facts = " · ".join(filter(None, [commit.author, local_time(commit.authored_at), reverted]))
+    facts = " · ".join([commit.author, local_time(commit.authored_at), *commit.caveats])
     message = pages.section(call, None, block_quote(f"{commit.subject}\n\n{commit.body}"))
     paths = pages.section(call, "Changed", block_quote("\n".join(commit.paths))) if commit.paths else ()
     call.reply(commit, spaced([[handle(commit.commit), dim(facts)], message, paths]))

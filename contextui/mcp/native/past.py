@@ -10,7 +10,7 @@ from contextui.errors import BadInput
 from contextui.mcp import replies
 from contextui.mcp.deferred import past
 from contextui.mcp.native import markdown
-from contextui.model.passages import TURN_LABELS, CommitPassage, Passage, short_commit_source
+from contextui.model.passages import TURN_LABELS, CommitPassage, Passage
 from contextui.model.past import PastCommit, PastTurn, commit_source, conversation_source
 from contextui.text import block_quote, quoted, shorten_to_bytes, visible_line
 
@@ -36,8 +36,7 @@ def _passage(space: Workspace, passage: Passage) -> str:
 
 
 def _commit_facts(commit: CommitPassage | PastCommit) -> str:
-    reverted = f", reverted by {short_commit_source(commit.reverted_by)}" if commit.reverted_by else ""
-    return visible_line(f"by {quoted(commit.author)}{reverted}")
+    return visible_line(", ".join([f"by {quoted(commit.author)}", *commit.caveats]))
 
 
 def is_among(space: Workspace, ids: list[str]) -> bool:

@@ -16,6 +16,7 @@ from contextui.core import secrets
 from contextui.core.workspace import Workspace
 from contextui.git import commits, history
 from contextui.git.commits import Commit
+from contextui.model.client_text import without_client_tags
 from contextui.model.vocabulary import Progress
 from contextui.store import past_commits
 from contextui.store.past_file import PastFile
@@ -76,7 +77,7 @@ def catch_up(space: Workspace, file: PastFile, deadline: float | None, progress:
 def message(commit: Commit) -> tuple[str, str]:
     """Return a commit's subject and body: masked, cut to length, and without trailers such as `Co-Authored-By`."""
     # Masking comes before the cut, which could leave half of a secret that is no longer recognised.
-    subject, _, body = secrets.mask(f"{commit.subject}\n{commit.body}")[0].partition("\n")
+    subject, _, body = without_client_tags(_masked(f"{commit.subject}\n{commit.body}")).partition("\n")
     return shorten(subject, _SUBJECT_LENGTH), markdown.abridged(re.sub(_TRAILER, "", body).strip(), _BODY_LENGTH)
 
 

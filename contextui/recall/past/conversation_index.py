@@ -1,15 +1,17 @@
 """Keeping the index of conversations in step with the clients' transcripts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from time import thread_time
 
 from contextui import markdown, transcripts
 from contextui.clock import DAY
 from contextui.core import secrets
 from contextui.core.workspace import Workspace
+from contextui.model.client_text import without_client_tags
 from contextui.model.past import Turn
 from contextui.model.vocabulary import DETACHED, Progress
+from contextui.recall.past import masking
 from contextui.recall.past.project_area import ProjectArea
 from contextui.store import meta_keys, past_conversations
 from contextui.store.past_conversations import BACKLOG_AT, TranscriptRow
@@ -90,7 +92,7 @@ def _read(
     for position, batch in enumerate(transcripts.read(source, row.cursor) if row.is_ours else ()):
         if position and thread_time() > deadline:
             return False
-        turns = list(_cleaned(area, batch.turns))
+        turns, marks = _cleaned(area, batch, past_conversations.secret_marks(file, batch.conversation))
         # A subagent, which may be on a branch of its own, has no prompts or replies.
         has_words = any(turn.kind in ("prompt", "reply") for turn in turns)
         branch = _branch(file, area, row, batch) if has_words else None
@@ -98,6 +100,7 @@ def _read(
             if is_forgotten(space, batch.conversation):
                 break
             number = past_conversations.add_turns(file, batch.conversation, row, turns)
+            past_conversations.set_secret_marks(file, number, marks)
             if has_words:
                 past_conversations.set_branch(file, number, branch)
             row = row._replace(cursor=batch.cursor, conversation=number, skipped_lines=batch.skipped_lines)
@@ -116,10 +119,20 @@ def _branch(file: PastFile, area: ProjectArea, row: TranscriptRow, batch: Batch)
     return secrets.mask_name(branch)[0] if branch and branch != DETACHED else None
 
 
-def _cleaned(area: ProjectArea, turns: Sequence[Turn]) -> Iterator[Turn]:
-    """Yield turns masked and cut to length, without the edits of files outside the project."""
-    for turn in turns:
-        if text := area.relative(turn.text) if turn.kind == "edit" else turn.text:
-            # Masking comes before the final cut, which could leave half of a secret that is no longer recognised.
-            masked, _ = secrets.mask(markdown.abridged(text, _MASKED_LENGTH))
-            yield turn._replace(text=markdown.abridged(masked, _LENGTHS.get(turn.kind, _USUAL_LENGTH)))
+def _cleaned(area: ProjectArea, batch: Batch, marks: list[str]) -> tuple[list[Turn], list[str]]:
+    """Return a batch's turns masked and cut to length, without the edits of files outside the project.
+
+    Also return the `marks` of the conversation's secrets, with those of the batch added.
+    """
+    texts = (area.relative(turn.text) if turn.kind == "edit" else turn.text for turn in batch.turns)
+    # Masking comes before the final cut, which could leave half of a secret that is no longer recognised.
+    whole = [
+        (turn, markdown.abridged(text, _MASKED_LENGTH)) for turn, text in zip(batch.turns, texts, strict=True) if text
+    ]
+    masked = [(turn, text, secrets.mask(text)[0]) for turn, text in whole]
+    marks = masking.marks_of((text for _, text, safe in masked if safe != text), marks, batch.conversation)
+    turns, marked = [], set(marks)
+    for turn, _, text in masked:
+        safe = without_client_tags(masking.without_marked(text, marked, batch.conversation))
+        turns.append(turn._replace(text=markdown.abridged(safe, _LENGTHS.get(turn.kind, _USUAL_LENGTH))))
+    return turns, marks

@@ -66,8 +66,8 @@ def _line(space: Workspace, work: Work) -> str:
     source, remarks = work.source, [ago(work.at, space.now())]
     if not isinstance(source, PastCommit):
         remarks.insert(0, source.client)
-    elif source.reverted_by:
-        remarks.append(f"reverted by {source.reverted_by[:7]}")
+    else:
+        remarks += source.caveats
     return f"{_name(work)} ({', '.join(remarks)}): {quotation(work.title, _TITLE_LENGTH)}"
 
 

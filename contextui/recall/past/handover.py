@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from contextui import markdown
 from contextui.clock import to_datetime
@@ -14,7 +15,7 @@ from contextui.store import checkpoint_queries, past_conversations
 from contextui.store.past_file import PastFile
 
 _MAX_PASSED_OVER = 5
-"""How many conversations of nothing but small talk may have come since the one that is handed over."""
+"""How many of the last conversations are looked at, since some may be small talk or a quick question."""
 _MAX_PROMPTS = 200
 _QUOTE_LENGTH, _SHORT_LENGTH, _MAX_FILES = 320, 100, 6
 _SMALL_TALK_WORDS = """
@@ -57,20 +58,26 @@ def lines(stopped: Handover, now: int) -> tuple[str, str]:
 def _find(space: Workspace, file: PastFile, own: str | None) -> Handover | None:
     branch = space.location.branch
     checkpoint_at = checkpoint_queries.last_manual_time(space, branch)
+    last: Handover | None = None
     for one in past_conversations.last_on_branch(file, branch, space.root, _MAX_PASSED_OVER):
         if one.id == own:
             if past_conversations.last_turns(file, one, "edit", 1):  # The asker has taken the work over.
-                return None
+                break
             continue
         if past_conversations.may_be_overtaken(file, one):
-            return None
+            break
         prompts = past_conversations.last_turns(file, one, "prompt", _MAX_PROMPTS)[::-1]
         work = [turn for kind in ("edit", "failure") for turn in past_conversations.last_turns(file, one, kind, 1)]
         requests = [prompt for prompt in prompts if not _is_small_talk(prompt.text)]
-        if requests or work:
-            is_covered = all(turn.at <= checkpoint_at for turn in (*requests, *work))
-            return None if is_covered else _describe(file, one, requests or prompts, work, checkpoint_at)
-    return None
+        if not (requests or work):
+            continue
+        if all(turn.at <= checkpoint_at for turn in (*requests, *work)):
+            break
+        stopped = _describe(file, one, requests or prompts, work, checkpoint_at)
+        if any(turn.at > checkpoint_at for turn in work):
+            return replace(last, earlier=stopped) if last else stopped
+        last = last or stopped
+    return last
 
 
 def _describe(
@@ -100,6 +107,7 @@ def _describe(
         failed_command=failure.text if failure and ends_in_failure else None,
         plan=plan.text if plan else None,
         files=past_conversations.edited_paths(file, conversation, checkpoint_at),
+        earlier=None,
     )
 
 

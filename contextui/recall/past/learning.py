@@ -1,7 +1,7 @@
 """Handing past conversations and commits to an agent, a portion at a time, for it to save notes from.
 
-Looking at a portion loses nothing. It counts as learned from when its token comes back, and so does any part of it that
-a note names as its source.
+Looking at a portion loses nothing. It counts as learned from when its token comes back, and so does the commit or
+exchange that a note was saved from.
 """
 
 import heapq
@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from contextui import markdown
-from contextui.clock import ago, to_datetime
+from contextui.clock import ago, local_time, to_datetime
 from contextui.core import loading
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, NotFound, Option
@@ -20,9 +20,10 @@ from contextui.model.client_text import LEARNING_OPENING
 from contextui.model.items import Frozen, Note
 from contextui.model.passages import TURN_LABELS
 from contextui.model.past import PastCommit, PastConversation, commit_source, conversation_source
-from contextui.recall.past import reading, unlearned
+from contextui.recall import word_evidence
+from contextui.recall.past import cues, excerpts, reading, unlearned
 from contextui.recall.past.unlearned import Exchange
-from contextui.store import past_commits, past_conversations, past_learning
+from contextui.store import past_commits, past_conversations, past_learning, records
 from contextui.store.past_file import PastFile
 from contextui.store.past_learning import CommitOutline, Offer, TurnOutline
 from contextui.store.records import derived_uid
@@ -42,6 +43,8 @@ _CONTEXT_LENGTH, _BODY_LENGTH = 500, 1500
 _MAX_REMARKS, _MIN_REMARK_LENGTH = 2, 150
 """Of what an agent said before its last reply, only the longest few remarks are shown."""
 _MAX_FAILURES, _MAX_PATHS, _MAX_NOTES = 3, 6, 5
+_CORRECTION_BONUS = 1.5
+"""A note is taken to come from a correction unless another exchange has this many more of its words."""
 _LEARNING_RUNS = "learning runs"
 
 
@@ -136,7 +139,7 @@ def _mark_sources(
 ) -> dict[str, list[str]]:
     """Mark what notes have been saved from, and return the notes' uids by source.
 
-    Of a conversation, that is the part that was last handed over before the note was saved.
+    Of a conversation, that is the exchange closest to the note among those last handed over before it was saved.
     """
     numbers = {conversation_source(one.id): str(number) for number, one in conversations.items()}
     newest_first = list(past_learning.offers(file).values())[::-1]
@@ -146,10 +149,29 @@ def _mark_sources(
         notes.setdefault(source, []).append(uid)
         if number := numbers.get(source):
             offered = (one.turns[number] for one in newest_first if one.at < created_at and number in one.turns)
-            turns.update(next(offered, ()))
+            turns.update(_closest_exchange(space, file, next(offered, []), uid))
     commits = [one.n for one in past_learning.unlearned_commits(file) if commit_source(one.id) in notes]
     past_learning.mark(file, turns, commits)
     return notes
+
+
+def _closest_exchange(space: Workspace, file: PastFile, offered: list[int], note: str) -> list[int]:
+    """Return the offered turns that a note was most likely drawn from, with any plain request that they correct."""
+    outlines = past_learning.turns(file, offered)
+    exchanges = list(unlearned.of_conversation(outlines))
+    if all(turn.is_learned for turn in outlines) or len(exchanges) < 2:
+        return offered
+    texts, (record,) = past_learning.texts(file, offered), records.where(space.store, "uid", note)
+    words = dict.fromkeys(map(excerpts.root_of, word_evidence.subject_words(record.fields.get("body", ""))), 1)
+
+    def likelihood(exchange: Exchange) -> float:
+        shared = excerpts.roots_in(" ".join(texts[turn.n] for turn in exchange.turns), words)
+        return len(shared) + _CORRECTION_BONUS * bool(exchange.corrected)
+
+    best = max(exchanges, key=likelihood)
+    request = best.corrected[0].opening if best.corrected else ""
+    holds_a_lesson = cues.is_objection(request) or cues.gives_reason(request)
+    return [turn.n for turn in (*(() if holds_a_lesson else best.corrected), *best.turns)]
 
 
 def _exchanges(space: Workspace, file: PastFile, conversations: Mapping[int, PastConversation]) -> list[Exchange]:
@@ -202,7 +224,8 @@ def _fitting(
 
 def _heading(space: Workspace, piece: _Piece, known: list[Note]) -> str:
     reason = {"correction": ": the person may be correcting the agent", "revert": ": a revert"}.get(piece.reason, "")
-    heading = visible_line(f"## {piece.source} ({piece.origin}, {ago(piece.at, space.now())}){reason}")
+    when = f"{local_time(piece.at)}, {ago(piece.at, space.now())}"
+    heading = visible_line(f"## {piece.source} ({piece.origin}, {when}){reason}")
     notes = (f"Already learned: {with_id(one.id, shorten(one.title, 80))}" for one in known[-_MAX_NOTES:])
     return "\n".join([heading, *notes])
 
@@ -225,8 +248,8 @@ def _commit_blocks(commit: PastCommit, *, is_reverted: bool = False) -> Iterator
     yield block_quote(f"{commit.subject}\n{markdown.abridged(commit.body, _BODY_LENGTH)}")
     if commit.paths and not is_reverted:
         yield _paths("Changed", commit.paths)
-    if commit.reverted_by and not is_reverted:
-        yield f"It was reverted by {commit_source(commit.reverted_by)}."
+    if commit.caveats and not is_reverted:
+        yield f"It may not hold: {'; '.join(commit.caveats)}."
 
 
 def _exchange_blocks(file: PastFile, exchange: Exchange) -> Iterator[str]:

@@ -235,7 +235,7 @@ class _Ranking:
         roots = in_subject | body.roots | excerpts.roots_in(" ".join(files), weights)
         score, is_close = self._rated(number, roots)
         text = f"{subject}\n{body.text}".strip()
-        facts = commit.commit, commit.author, commit.authored_at, subject, text, commit.reverted_by
+        facts = commit.commit, commit.author, commit.authored_at, subject, text, commit.reverted_by, commit.only_on
         return _Candidate(score, is_close, text, partial(CommitPassage, *facts, score, not is_close, sorted(roots)))
 
     def _conversation(self, numbers: list[int]) -> _Candidate | None:

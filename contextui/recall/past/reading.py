@@ -1,7 +1,8 @@
 """Opening a project's index of its past, and bringing it up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from time import monotonic
 
 from contextui.clock import HOUR
@@ -33,13 +34,15 @@ def why_none(space: Workspace) -> Message:
 def opened(space: Workspace, *, conversations: bool = True, commits: bool = True) -> Iterator[PastFile]:
     """Open the index of a workspace that `has_past`, after reading for a moment what is new in the named parts."""
     assert has_past(space)
-    with closing(PastFile(space.store.home, space.project)) as file:
+    with closing(PastFile(space.store.home, space.project, partial(_unmerged, space))) as file:
         # If another process is reading, or the disk cannot be written to, what is there must do.
         with suppress(StoreError), file.busy_timeout(_PASSING_SECONDS):
+            is_done = True
             if conversations and space.settings["history.conversations"]:
-                conversation_index.catch_up(space, file, _PASSING_SECONDS, everywhere=False)
-            if commits:
-                _read_commits(space, file, _PASSING_SECONDS)
+                is_done = conversation_index.catch_up(space, file, _PASSING_SECONDS, everywhere=False)
+            if not ((not commits or _read_commits(space, file, _PASSING_SECONDS)) and is_done):
+                step = NextStep("{} reads the rest.", Action("index"), for_agents="The rest follows shortly.")
+                space.notices.add("Some history has not been read yet.", step)
         yield file
 
 
@@ -76,6 +79,13 @@ def own_conversation(space: Workspace, file: PastFile) -> str | None:
     # Without hooks, nothing names it. It has had a prompt, though, so it is the client's last.
     is_agent = actor.name in actors.CLIENT_NAMES and actor.instance != actor.name and not actor.is_unverified
     return past_conversations.last_of_client(file, actor.name, space.now() - HOUR) if is_agent else None
+
+
+def _unmerged(space: Workspace) -> Mapping[str, str]:
+    from contextui.git import history
+
+    directory, _, common_dir, _, head = space.location
+    return history.unmerged(directory, common_dir, head) if common_dir else {}
 
 
 def _read_commits(space: Workspace, file: PastFile, seconds: float | None, progress: Progress | None = None) -> bool:

@@ -63,14 +63,15 @@ def exchanges(file: PastFile, learning_since: Mapping[int, int]) -> list[Exchang
     found = [
         exchange
         for number, turns in groupby(past_learning.turns(file), lambda turn: turn.conversation)
-        for exchange in _exchanges(list(turns), learning_since.get(number))
+        for exchange in of_conversation(list(turns), learning_since.get(number))
     ]
     seen = {_identity(one) for one in found if not _is_unlearned(one)}
     distinct = {_identity(one): one for one in reversed(found) if _identity(one) not in seen}
     return sorted(distinct.values(), key=lambda one: (one.conversation, one.turns[0].at, one.turns[0].n))
 
 
-def _exchanges(turns: list[TurnOutline], learning_since: int | None) -> Iterator[Exchange]:
+def of_conversation(turns: list[TurnOutline], learning_since: int | None = None) -> Iterator[Exchange]:
+    """Yield the exchanges that some turns of one conversation make up."""
     starts = [position for position, turn in enumerate(turns) if turn.kind == "prompt"]
     before: list[TurnOutline] = []
     for start, end in zip([0, *starts], [*starts, len(turns)], strict=True):

@@ -211,7 +211,7 @@ class TimelineScreen(MasterDetail):
         if isinstance(entry, PastCommit):
             icon = Cell("✗ ", "warning") if entry.reverted_by else Cell("○ ", "muted")
             name, when = Cell(entry.commit[:7], "muted", _NAME_WIDTH), entry.authored_at
-            text = Cell(entry.subject, "muted" if entry.reverted_by else "plain", REST)
+            text = Cell(entry.subject, "muted" if entry.caveats else "plain", REST)
         else:
             icon, name = (
                 Cell("› ", "bold secondary"),
