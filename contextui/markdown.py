@@ -70,7 +70,8 @@ _SEARCHED_LENGTH = 4_000
 
 def _label(names: str) -> str:
     """Return a pattern for one of the names as a label, at the start of a line or sentence or as a heading."""
-    return rf"(?:^[ \t>*_-]*(?:{names})[*_]*:[*_]*|^#+ *(?:{names}):? *\r?$|(?<=[.;] )(?:{names}):)"
+    # The names come only once, since they are slow to compile. The start's group says which ending must follow.
+    return rf"(?:(^[ \t>*_-]*)|(^#+ *)|(?<=[.;] ))(?:{names})(?(1)[*_]*:[*_]*|(?(2):? *\r?$|:))"
 
 
 _PART_END = rf"(?=\n\s*\n|{_label(f'{_REASONS}|{_DEAD_ENDS}|{_OTHER_LABELS}')}|^#|\Z)"

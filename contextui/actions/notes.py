@@ -8,7 +8,7 @@ from contextui.core import cleaning, loading, notes
 from contextui.core.notes import Saved, listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Note, NoteOptions
-from contextui.model.past import PAST_SOURCES
+from contextui.model.vocabulary import PAST_SOURCES
 from contextui.text import quoted
 
 __all__ = ["NoteOptions", "Saved", "listing"]

@@ -4,8 +4,8 @@ from contextui.actions.arguments import Page, check_page
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, NextStep, NotFound
 from contextui.model.items import Frozen
-from contextui.model.past import PAST_SOURCES, PastCommit, PastConversation, PastTurn, commit_source
-from contextui.model.vocabulary import Progress
+from contextui.model.past import PastCommit, PastConversation, PastTurn, commit_source
+from contextui.model.vocabulary import PAST_SOURCES, Progress
 from contextui.recall.past import reading
 from contextui.store import past_commits, past_conversations
 from contextui.store.past_file import PastFile

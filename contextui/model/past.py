@@ -171,7 +171,3 @@ def conversation_source(id: str) -> str:
 def commit_source(commit: str) -> str:
     """Return the `source` of a note that was learned from a commit, given its full id."""
     return f"commit:{commit}"
-
-
-PAST_SOURCES = (conversation_source(""), commit_source(""))
-"""How the source of a note that was learned from the past begins."""

@@ -45,6 +45,8 @@ SORTS = {
 ME, NOBODY = "me", "none"
 """The words for the caller and for no one, where an assignee is named."""
 SEARCH_MODES = ("hybrid", "words", "meaning")
+PAST_SOURCES = ("conversation:", "commit:")
+"""How the `source` of a note that was learned from history starts."""
 SEARCH_PLACES = ("records", "conversations", "commits")
 
 TEMPLATES = {
