@@ -94,7 +94,7 @@ class Indexer:
         space, everywhere = self._space.fresh(), now >= self._next_full_reading
         if not reading.has_past(space):
             self._next_reading = now + _READING_PAUSE_SECONDS / 5
-        elif reading.catch_up(space, seconds=_READING_SECONDS, everywhere=everywhere):
+        elif reading.catch_up(space, seconds=_READING_SECONDS, reach="everywhere" if everywhere else "project"):
             self._next_reading = now + _READING_PAUSE_SECONDS
             if everywhere:
                 self._next_full_reading = now + _FULL_READING_PAUSE_SECONDS

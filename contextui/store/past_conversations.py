@@ -51,6 +51,12 @@ def transcripts(file: PastFile, places: Collection[str], changed_since: int) -> 
     return {row[0]: TranscriptRow._make(row) for row in file.run(query, [json.dumps(list(places)), changed_since])}
 
 
+def settled_places(file: PastFile, before: int) -> set[str]:
+    """Return the places of the transcripts that have been read to their end, and last changed before a time."""
+    query = "SELECT json_group_array(place) FROM transcript WHERE changed_at < ? AND stamp IS NOT NULL"
+    return set(json.loads(file.value(query, [before])))
+
+
 def put_transcript(file: PastFile, row: TranscriptRow) -> None:
     file.run("REPLACE INTO transcript VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 

@@ -1,7 +1,7 @@
 """Reading agent clients' transcripts, with one module for each client. Nothing here writes, or knows the store."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
@@ -15,19 +15,22 @@ _MODULES = {"claude-code": "claude_code", "codex": "codex", "gemini": "gemini", 
 class _Client(Protocol):
     """What each client's module has."""
 
-    def find(self, home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]: ...
+    def find(
+        self, home: Path, folders: Sequence[Path], without: Container[str], *, everywhere: bool
+    ) -> Iterator[Source]: ...
     def refreshed(self, place: str) -> Source | None: ...
     def folder_of(self, source: Source) -> str | None: ...
     def read(self, source: Source, cursor: str | None) -> Iterator[Batch]: ...
 
 
-def find(folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
+def find(folders: Sequence[Path], without: Container[str] = (), *, everywhere: bool) -> Iterator[Source]:
     """Yield the transcripts that may be of conversations in or below these folders.
 
     Unless it looks `everywhere`, this takes a few milliseconds, and may miss old transcripts and those in odd places.
+    The files whose paths are in `without` are not even looked at.
     """
     for client, home in homes().items():
-        yield from _module(client).find(home, folders, everywhere=everywhere)
+        yield from _module(client).find(home, folders, without, everywhere=everywhere)
 
 
 def refreshed(client: str, place: str) -> Source | None:

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -39,18 +39,19 @@ _SLASH_COMMAND = r"(?s)<command-message>(?![^<]*contextui)(?>.*?<command-args>)(
 """A command that prompts the model starts in this way, unlike one such as /model."""
 
 
-def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
+def find(home: Path, folders: Sequence[Path], without: Container[str], *, everywhere: bool) -> Iterator[Source]:
     # A folder's name is only a hint: it has lost its punctuation, and may come from a symbolic link.
     starts = tuple(f"{_folder_name(folder)[:_NAME_LENGTH].rstrip('-')}-" for folder in folders)
     starts += tuple(f"{re.sub(_SEPARATORS, '-', str(folder))}-" for folder in folders)  # Some versions keep the rest.
     for name in names_in(home):
         if everywhere or f"{name}-".startswith(starts):
-            sessions = sorted(file_sources(_CLIENT, paths_in(home / name, ".jsonl")), key=lambda one: -one.changed_at)
+            files = file_sources(_CLIENT, paths_in(home / name, ".jsonl"), without)
+            sessions = sorted(files, key=lambda one: -one.changed_at)
             yield from sessions
             for session in sessions if everywhere else sessions[:_RECENT_SESSIONS]:
                 for parent, _, names in os.walk(f"{session.place.removesuffix('.jsonl')}{os.sep}subagents"):
                     agents = (one for one in names if one.startswith("agent-") and one.endswith(".jsonl"))
-                    yield from file_sources(_CLIENT, (f"{parent}{os.sep}{one}" for one in agents))
+                    yield from file_sources(_CLIENT, (f"{parent}{os.sep}{one}" for one in agents), without)
 
 
 def _folder_name(folder: Path) -> str:

@@ -6,7 +6,7 @@ A message can be there as an item, as an older event and as what was sent to the
 import re
 import shlex
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -36,11 +36,11 @@ _SUMMARY_START = r"\A(?:Another language model started.*|.*:)\n"
 """Matches the preamble, which older versions do not write."""
 
 
-def find(home: Path, _: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
+def find(home: Path, _: Sequence[Path], without: Container[str], *, everywhere: bool) -> Iterator[Source]:
     paths = chain(
         _newest_first(str(home.with_name("sessions"))), _newest_first(str(home.with_name("archived_sessions")))
     )
-    return file_sources(_CLIENT, islice(paths, None if everywhere else _RECENT_FILES))
+    return file_sources(_CLIENT, islice(paths, None if everywhere else _RECENT_FILES), without)
 
 
 def last_summary(transcript: str) -> str:

@@ -6,7 +6,7 @@ folder with a hash of its path.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -35,7 +35,7 @@ _OWN_COMMAND = r"I ran the following shell command:|/[\w:-]+(?:\s|\Z)"
 _STOCK_REPLY = r"Binary content received\.|\[The previous response was interrupted"
 
 
-def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
+def find(home: Path, folders: Sequence[Path], without: Container[str], *, everywhere: bool) -> Iterator[Source]:
     names = set(names_in(home))
     starts = tuple(os.path.normcase(folder).rstrip(os.sep) + os.sep for folder in folders)
     inside = ((path, name) for path, name in _projects(home).items() if (path + os.sep).startswith(starts))
@@ -48,7 +48,7 @@ def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[S
     for name in names if everywhere else names & known.keys():
         for path in paths_in(home / name / "chats"):
             files = [path] if path.endswith(_ENDINGS) else paths_in(path, _ENDINGS)
-            yield from file_sources(_CLIENT, files, absolute_path(known.get(name, "")))
+            yield from file_sources(_CLIENT, files, without, absolute_path(known.get(name, "")))
 
 
 def folder_of(source: Source) -> str | None:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -43,7 +43,7 @@ _QUOTED = r'(?s)"(?:[^"\\]++|\\.)*+"'
 _FEEDBACK = "with the following feedback: "
 
 
-def find(home: Path, folders: Sequence[Path], *, everywhere: bool) -> Iterator[Source]:
+def find(home: Path, folders: Sequence[Path], _: Container[str], *, everywhere: bool) -> Iterator[Source]:
     starts = (
         [] if everywhere else [f"{folder.as_posix().rstrip('/')}/" for folder in folders if absolute_path(str(folder))]
     )

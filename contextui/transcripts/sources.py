@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,8 +52,10 @@ def file_source(client: str, path: str, folder: str | None = None) -> Source | N
     return Source(client, path, stamp, status.st_mtime_ns // 1000, folder)
 
 
-def file_sources(client: str, paths: Iterable[str], folder: str | None = None) -> Iterator[Source]:
-    return filter(None, (file_source(client, path, folder) for path in paths))
+def file_sources(
+    client: str, paths: Iterable[str], without: Container[str], folder: str | None = None
+) -> Iterator[Source]:
+    return filter(None, (file_source(client, path, folder) for path in paths if path not in without))
 
 
 def names_in(folder: str | Path) -> list[str]:

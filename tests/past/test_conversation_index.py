@@ -237,6 +237,15 @@ def test_a_backlog_is_read_newest_first_and_in_parts(start, memory, clock):
     assert titles(memory) == ["1 days ago", "2 days ago", "3 days ago"]
 
 
+def test_an_old_conversation_that_was_resumed_is_read_at_its_end(start, memory, clock):
+    chat = start(at=clock() - 40 * DAY).prompt("Rename the cart")
+    memory.conversations()
+    chat.at = clock()
+    chat.prompt("Now the basket")
+    hooks.end_conversation(memory.space, chat.id)
+    assert texts(memory, chat) == ["Rename the cart", "Now the basket"]
+
+
 def test_a_damaged_index_is_read_again(start, memory, home, cli):
     start().prompt("Rename the cart")
     memory.conversations()

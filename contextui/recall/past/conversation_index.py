@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from time import thread_time
+from typing import Literal
 
 from contextui import markdown, transcripts
 from contextui.clock import DAY
@@ -19,9 +20,10 @@ from contextui.store.past_file import PastFile
 from contextui.store.records import derived_uid
 from contextui.transcripts.sources import Batch, Source
 
+Reach = Literal["recent", "project", "everywhere"]
+"""Which transcripts are checked: the new and recent ones, all in the project's usual places, or all there are."""
+
 _RECENT = 14 * DAY
-"""Once all transcripts have been read, only those that changed within this time are checked in passing."""
-_HAS_READ_ALL = "has-read-all"
 _LENGTHS = {"summary": 30_000, "plan": 30_000, "failure": 1_000, "edit": 1_000}
 _USUAL_LENGTH = 12_000
 """A longer turn is mostly something pasted, and is cut in the middle."""
@@ -31,15 +33,14 @@ _NAMES_EVERY_BRANCH = "claude-code"
 
 
 def catch_up(
-    space: Workspace, file: PastFile, seconds: float | None, progress: Progress | None = None, *, everywhere: bool
+    space: Workspace, file: PastFile, seconds: float | None, progress: Progress | None = None, *, reach: Reach
 ) -> bool:
     """Read what is new in the transcripts, newest first, and return whether nothing is left.
 
-    `seconds` limits the processor time, so that as much is read on a busy machine as on an idle one. Unless it looks
-    `everywhere`, old transcripts may be passed over.
+    `seconds` limits the processor time, so that as much is read on a busy machine as on an idle one.
     """
     area = ProjectArea(space, file)
-    due = sorted(_changed(space, file, area, everywhere=everywhere), key=lambda pair: -pair[0].changed_at)
+    due = sorted(_changed(space, file, area, reach), key=lambda pair: -pair[0].changed_at)
     deadline, backlog_at = thread_time() + (math.inf if seconds is None else seconds), None
     for done, (source, known) in enumerate(due):
         if progress:
@@ -49,8 +50,6 @@ def catch_up(
             break
     if backlog_at != file.get_state(BACKLOG_AT):
         file.set_state(BACKLOG_AT, backlog_at)
-    if everywhere and backlog_at is None and not file.get_state(_HAS_READ_ALL):
-        file.set_state(_HAS_READ_ALL, 1)
     return backlog_at is None
 
 
@@ -59,13 +58,13 @@ def is_forgotten(space: Workspace, id: str) -> bool:
 
 
 def _changed(
-    space: Workspace, file: PastFile, area: ProjectArea, *, everywhere: bool
+    space: Workspace, file: PastFile, area: ProjectArea, reach: Reach
 ) -> Iterator[tuple[Source, TranscriptRow | None]]:
     """Yield the transcripts that are new or have changed, each with what is known of it."""
-    since = 0 if everywhere or not file.get_state(_HAS_READ_ALL) else space.now() - _RECENT
-    sources = transcripts.find(area.roots, everywhere=everywhere)
-    found = {source.place: source for source in sources if source.changed_at >= since}
-    known = past_conversations.transcripts(file, found, 0 if everywhere else space.now() - _RECENT)
+    everywhere, since = reach == "everywhere", space.now() - _RECENT
+    settled = past_conversations.settled_places(file, since) if reach == "recent" else ()
+    found = {source.place: source for source in transcripts.find(area.roots, settled, everywhere=everywhere)}
+    known = past_conversations.transcripts(file, found, 0 if everywhere else since)
     for place in known.keys() - found.keys():
         if source := transcripts.refreshed(known[place].client, place):
             found[place] = source

@@ -11,6 +11,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, Message, NextStep, StoreError
 from contextui.model.vocabulary import Progress
 from contextui.recall.past import conversation_index
+from contextui.recall.past.conversation_index import Reach
 from contextui.store import conversation_queries, past_conversations
 from contextui.store.past_file import PastFile
 
@@ -31,7 +32,9 @@ def why_none(space: Workspace) -> Message:
 
 
 @contextmanager
-def opened(space: Workspace, *, conversations: bool = True, commits: bool = True) -> Iterator[PastFile]:
+def opened(
+    space: Workspace, *, conversations: bool = True, commits: bool = True, reach: Reach = "recent"
+) -> Iterator[PastFile]:
     """Open the index of a workspace that `has_past`, after reading for a moment what is new in the named parts."""
     assert has_past(space)
     with closing(PastFile(space.store.home, space.project, partial(_unmerged, space))) as file:
@@ -39,7 +42,7 @@ def opened(space: Workspace, *, conversations: bool = True, commits: bool = True
         with suppress(StoreError), file.busy_timeout(_PASSING_SECONDS):
             is_done = True
             if conversations and space.settings["history.conversations"]:
-                is_done = conversation_index.catch_up(space, file, _PASSING_SECONDS, everywhere=False)
+                is_done = conversation_index.catch_up(space, file, _PASSING_SECONDS, reach=reach)
             if not ((not commits or _read_commits(space, file, _PASSING_SECONDS)) and is_done):
                 step = NextStep("{} reads the rest.", Action("index"), for_agents="The rest follows shortly.")
                 space.notices.add("Some history has not been read yet.", step)
@@ -47,17 +50,14 @@ def opened(space: Workspace, *, conversations: bool = True, commits: bool = True
 
 
 def catch_up(
-    space: Workspace, progress: Progress | None = None, seconds: float | None = None, *, everywhere: bool = True
+    space: Workspace, progress: Progress | None = None, seconds: float | None = None, *, reach: Reach = "everywhere"
 ) -> bool:
-    """Read all that is new, or for so many `seconds` in each part. Return whether nothing is left.
-
-    Unless it looks `everywhere`, old transcripts may be passed over.
-    """
+    """Read all that is new, or for so many `seconds` in each part. Return whether nothing is left."""
     if not has_past(space):
         return True
     with closing(PastFile(space.store.home, space.project)) as file:
         is_done = not space.settings["history.conversations"] or conversation_index.catch_up(
-            space, file, seconds, progress, everywhere=everywhere
+            space, file, seconds, progress, reach=reach
         )
         return _read_commits(space, file, seconds, progress) and is_done
 
@@ -65,7 +65,7 @@ def catch_up(
 def read_last_turns(space: Workspace) -> None:
     """Spend a moment on reading what is new in the transcripts."""
     if has_past(space):
-        with opened(space, commits=False):
+        with opened(space, commits=False, reach="project"):
             pass
 
 
