@@ -31,7 +31,7 @@ def find(space: Workspace, asker: str | None = None) -> Handover | None:
     if not (reading.has_past(space) and space.settings["history.conversations"]):
         return None
     try:
-        with reading.opened(space, commits=False) as file:
+        with reading.opened(space, commits=False, reach="recent") as file:
             return _find(space, file, asker or reading.own_conversation(space, file))
     except StoreError:  # The briefing and the checkpoint matter more.
         return None

@@ -33,7 +33,7 @@ def why_none(space: Workspace) -> Message:
 
 @contextmanager
 def opened(
-    space: Workspace, *, conversations: bool = True, commits: bool = True, reach: Reach = "recent"
+    space: Workspace, *, conversations: bool = True, commits: bool = True, reach: Reach = "project"
 ) -> Iterator[PastFile]:
     """Open the index of a workspace that `has_past`, after reading for a moment what is new in the named parts."""
     assert has_past(space)
@@ -65,7 +65,7 @@ def catch_up(
 def read_last_turns(space: Workspace) -> None:
     """Spend a moment on reading what is new in the transcripts."""
     if has_past(space):
-        with opened(space, commits=False, reach="project"):
+        with opened(space, commits=False):
             pass
 
 
