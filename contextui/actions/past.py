@@ -4,7 +4,7 @@ from contextui.actions.arguments import Page, check_page
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, Ambiguous, NextStep, NotFound
 from contextui.model.items import Frozen
-from contextui.model.past import PastCommit, PastConversation, PastTurn, commit_source
+from contextui.model.past import PastCommit, PastConversation, PastTurn, commit_source, conversation_source
 from contextui.model.vocabulary import PAST_SOURCES, Progress
 from contextui.recall.past import reading
 from contextui.store import past_commits, past_conversations
@@ -129,7 +129,7 @@ def _check_project(space: Workspace, ref: str) -> None:
 
 
 def _find(file: PastFile, ref: str) -> PastConversation:
-    part = ref.strip().removeprefix("conversation:")
+    part = ref.strip().removeprefix(conversation_source(""))
     found = past_conversations.with_id_part(file, part)
     if not found or (len(part) < _MIN_ID_PART and found[0].id != part):
         raise _not_found(ref)

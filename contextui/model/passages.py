@@ -4,7 +4,7 @@ from dataclasses import field
 from datetime import datetime
 
 from contextui.model.items import INTERNAL, Frozen
-from contextui.model.past import commit_caveats, commit_source, conversation_source, short_id
+from contextui.model.past import commit_caveats, conversation_source, short_commit_source, short_id
 
 TURN_LABELS = {
     "prompt": "Person",
@@ -93,7 +93,3 @@ class CommitPassage(Frozen):
 
 
 Passage = ConversationPassage | CommitPassage
-
-
-def short_commit_source(commit: str) -> str:
-    return commit_source(commit[:10])

@@ -154,7 +154,7 @@ class EditOrigin(Frozen):
 
 def commit_caveats(reverted_by: str | None, only_on: str | None) -> list[str]:
     """Return the reasons why what a commit says may not hold here."""
-    reverted = reverted_by and f"reverted by {commit_source(reverted_by[:10])}"
+    reverted = reverted_by and f"reverted by {short_commit_source(reverted_by)}"
     return list(filter(None, [reverted, only_on and f"not merged here, only on {quoted(visible_line(only_on))}"]))
 
 
@@ -166,6 +166,11 @@ def short_id(conversation: str) -> str:
 def conversation_source(id: str) -> str:
     """Return the `source` of a note that was learned from a conversation."""
     return f"conversation:{id}"
+
+
+def short_commit_source(commit: str) -> str:
+    """Return a commit's source with a shortened id, which `show` also takes."""
+    return commit_source(commit[:10])
 
 
 def commit_source(commit: str) -> str:

@@ -17,6 +17,7 @@ _ADD = """
         EXISTS (SELECT 1 FROM git_commit WHERE subject = ?5 AND authored_at = ?2 AND is_learned)
             OR EXISTS (SELECT 1 FROM state WHERE name = ?8)
     ) RETURNING n"""
+_INDEX_WORDS = "REPLACE INTO commit_words (rowid, subject, body, paths) VALUES (?, ?, ?, ?)"
 _LINK_REVERTS = """
     UPDATE git_commit AS revert SET reverts = coalesce(
         (SELECT id FROM git_commit WHERE id > revert.reverts AND id < revert.reverts || 'g'),
@@ -54,9 +55,9 @@ def add(file: PastFile, commits: Sequence[NewCommit], skipped: Collection[str]) 
     for commit in commits:
         paths = json.dumps(commit.paths, ensure_ascii=False)
         number = file.value(_ADD, [*commit[:6], paths, _learned_mark(commit.authored_at, commit.subject)])
-        words.append((number, *map(fts.searchable, (commit.subject, commit.body, " ".join(commit.paths)))))
+        words.append((number, *_words(commit.subject, commit.body, commit.paths)))
         renames += [(number, old, new) for old, new in commit.renames.items()]
-    file.run_many("INSERT INTO commit_words (rowid, subject, body, paths) VALUES (?, ?, ?, ?)", words)
+    file.run_many(_INDEX_WORDS, words)
     file.run_many("INSERT INTO renamed_path VALUES (?, ?, ?)", renames)
     file.run_many("INSERT INTO skipped_commit VALUES (?)", ([id] for id in skipped))
 
@@ -71,6 +72,13 @@ def drop(file: PastFile, ids: Collection[str]) -> None:
     file.run(f"DELETE FROM renamed_path WHERE git_commit IN (SELECT n {dropped})", values)
     file.run(f"DELETE {dropped}", values)
     file.run(f"DELETE FROM skipped_commit WHERE id {_AMONG}", values)
+
+
+def rewrite_message(file: PastFile, number: int, subject: str, body: str) -> None:
+    paths = file.value(
+        "UPDATE git_commit SET subject = ?, body = ? WHERE n = ? RETURNING paths", [subject, body, number]
+    )
+    file.run(_INDEX_WORDS, [number, *_words(subject, body, json.loads(paths))])
 
 
 def link_reverts(file: PastFile) -> None:
@@ -146,6 +154,10 @@ def _reverted_by(file: PastFile, id: str, depth: int = _MAX_REVERT_DEPTH) -> str
     reverts, unmerged = file.column(query, [id]) if depth else [], file.unmerged()
     counted = (revert for revert in reverts if id in unmerged or revert not in unmerged)
     return next((revert for revert in counted if not _reverted_by(file, revert, depth - 1)), None)
+
+
+def _words(subject: str, body: str, paths: Sequence[str]) -> list[str]:
+    return [fts.searchable(text) for text in (subject, body, " ".join(paths))]
 
 
 def _learned_mark(authored_at: int, subject: str) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from contextui.store import copied_text, fts, past_conversations
+from contextui.store import copied_text, past_commits, past_conversations
 from contextui.store.past_file import PastFile
 
 _HAS_A_PART = "EXISTS (SELECT 1 FROM json_each(?) WHERE instr({}, value))"
@@ -23,12 +23,9 @@ def erase(file: PastFile, texts: Collection[str]) -> list[str]:
                 past_conversations.rewrite_turn(file, conversation, n, left)
                 changed.add(conversation)
         has_a_part = _HAS_A_PART.format("subject || ' ' || body")
-        commits = file.run(f"SELECT n, subject, body, paths FROM git_commit WHERE {has_a_part}", parts)
-        for n, subject, body, paths in commits:
-            message = without(subject), without(body)
-            file.run("UPDATE git_commit SET subject = ?, body = ? WHERE n = ?", [*message, n])
-            words = map(fts.searchable, (*message, " ".join(json.loads(paths))))
-            file.run("REPLACE INTO commit_words (rowid, subject, body, paths) VALUES (?, ?, ?, ?)", [n, *words])
+        commits = file.run(f"SELECT n, subject, body FROM git_commit WHERE {has_a_part}", parts)
+        for n, subject, body in commits:
+            past_commits.rewrite_message(file, n, without(subject), without(body))
     if turns or commits:
         file.wipe_deleted_text()
     return [one.id for one in past_conversations.numbered(file, changed).values()]

@@ -40,10 +40,9 @@ def opened(
     with closing(PastFile(space.store.home, space.project, partial(_unmerged, space))) as file:
         # If another process is reading, or the disk cannot be written to, what is there must do.
         with suppress(StoreError), file.busy_timeout(_PASSING_SECONDS):
-            is_done = True
-            if conversations and space.settings["history.conversations"]:
-                is_done = conversation_index.catch_up(space, file, _PASSING_SECONDS, reach=reach)
-            if not ((not commits or _read_commits(space, file, _PASSING_SECONDS)) and is_done):
+            has_conversations = not conversations or _read_conversations(space, file, _PASSING_SECONDS, reach)
+            has_commits = not commits or _read_commits(space, file, _PASSING_SECONDS)
+            if not (has_conversations and has_commits):
                 step = NextStep("{} reads the rest.", Action("index"), for_agents="The rest follows shortly.")
                 space.notices.add("Some history has not been read yet.", step)
         yield file
@@ -56,9 +55,7 @@ def catch_up(
     if not has_past(space):
         return True
     with closing(PastFile(space.store.home, space.project)) as file:
-        is_done = not space.settings["history.conversations"] or conversation_index.catch_up(
-            space, file, seconds, progress, reach=reach
-        )
+        is_done = _read_conversations(space, file, seconds, reach, progress)
         return _read_commits(space, file, seconds, progress) and is_done
 
 
@@ -86,6 +83,13 @@ def _unmerged(space: Workspace) -> Mapping[str, str]:
 
     directory, _, common_dir, _, head = space.location
     return history.unmerged(directory, common_dir, head) if common_dir else {}
+
+
+def _read_conversations(
+    space: Workspace, file: PastFile, seconds: float | None, reach: Reach, progress: Progress | None = None
+) -> bool:
+    is_off = not space.settings["history.conversations"]
+    return is_off or conversation_index.catch_up(space, file, seconds, progress, reach=reach)
 
 
 def _read_commits(space: Workspace, file: PastFile, seconds: float | None, progress: Progress | None = None) -> bool:
