@@ -50,6 +50,12 @@ def paragraphs(text: str) -> list[str]:
     return list(filter(None, map(str.strip, parts)))
 
 
+def sentences(text: str) -> set[str]:
+    """Return a text's sentences in a form for comparing them: without case, emphasis, spacing or a final stop."""
+    plain = (" ".join(re.sub(r"\*\*|`", "", one).casefold().split()) for one in paragraphs(text))
+    return {sentence.rstrip(".!") for one in plain for sentence in re.split(r"(?<=[.!?]) ", one)}
+
+
 def unwrapped(text: str) -> str:
     """Join the lines of hard-wrapped prose, as in a commit message, so that it can be wrapped to another width.
 

@@ -63,7 +63,7 @@ class InboxEntry(Frozen):
     """`question`, `written`, `conflict`, `similar` or `drifted`."""
     summary: str
     urgent: bool
-    """Whether an agent pinned a note, changed a person's note or a pinned one, or saved what a person had rejected."""
+    """Whether an agent pinned a note, changed a rule, a pin or a person's note, or saved what a person rejected."""
     ids: list[str]
     """All its records: the notes of a batch, a group of look-alikes, or a note and those that it replaces."""
 
@@ -87,7 +87,7 @@ def list_entries(
     ids = review_queries.handles(space.store, (uid for entry in shown for uid in entry.uids))
     subjects = loading.load_all(space, Item, (entry.uids[0] for entry in shown))
     items = [
-        InboxEntry(subject, entry.reason, summary(entry), entry.type == "alert", [ids[uid] for uid in entry.uids])
+        InboxEntry(subject, entry.reason, summary(entry), entry.section == "alert", [ids[uid] for uid in entry.uids])
         for entry, subject in zip(shown, subjects, strict=True)
     ]
     return Page(items, len(queue))
@@ -95,20 +95,21 @@ def list_entries(
 
 def summary(entry: Entry) -> str:
     """Say in a few words why an entry needs a person."""
-    count, verb = len(entry.uids), "contradict" if entry.rule in entry.uids[1:] else "replace"
-    return {
+    count, deed = len(entry.uids), f"{entry.actor or 'an agent'} {entry.deed}"
+    reason = {
         "question": f"{entry.actor} asks",
         "conflict": "has two versions",
-        "similar": f"may {verb} {counted(count - 1, 'older note')}",
+        "similar": "may contradict a rule" if entry.is_dispute else f"may replace {counted(count - 1, 'older note')}",
         "drifted": "its code has changed",
         "chatter": f"{counted(count, 'line')} of chatter",
         "batch": f"{counted(count, 'note')} {entry.deed.partition(' ')[0].replace('rewrote', 'rewritten')} at once",
-    }.get(entry.type, f"{entry.actor or 'an agent'} {entry.deed}")
+    }.get(entry.type)
+    return f"{deed}; {reason}" if reason and entry.section == "alert" else reason or deed
 
 
 def tally(queue: Sequence[Entry]) -> list[str]:
     """Count the entries that are more than an ordinary write, as in `2 questions`, the most pressing first."""
-    counts = Counter(entry.type for entry in queue)
+    counts = Counter(entry.section for entry in queue)
     return [
         f"{counts[type]:,} drifted" if type == "drifted" else counted(counts[type], noun)
         for type, noun in _TALLIED.items()
@@ -127,8 +128,8 @@ def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> li
     chosen = references.resolve_all(space, named, "note", "thread", deleted=True)
     queue, uids = entries(space), [record.uid for record in chosen]
     for entry in queue:
-        if entry.reason == "written" and (all or (entry.type not in GROUPS and entry.uids[0] in uids)):
-            uids += entry.uids
+        if entry.is_write and (all or (entry.type not in GROUPS and entry.uids[0] in uids)):
+            uids += _written(entry)
     settled = reviews.mark(space, uids) if uids else set()
     for record in chosen:
         steps = (_OTHER_VERDICTS.get(entry.type) for entry in queue if record.uid in entry.uids)
@@ -139,13 +140,18 @@ def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> li
     return loading.load_all(space, Item, (uid for uid in dict.fromkeys(uids) if uid in settled))
 
 
+def _written(entry: Entry) -> Sequence[str]:
+    """Return the records of an entry that its write changed."""
+    return entry.uids if entry.reason == "written" else entry.uids[:1]
+
+
 def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
     """Leave the records of these entries as they are, and take the entries out of the Inbox, in one undo step.
 
-    Look-alikes are kept side by side, drifted notes are confirmed, and conflicts keep their current version. A group
-    with a `rule` stays, since keeping both by default would have agents told both without a mark.
+    Look-alikes are kept side by side, drifted notes are confirmed, and conflicts keep their current version. An
+    entry that needs a choice stays.
     """
-    if not (chosen := [entry for entry in chosen if not entry.rule]):
+    if not (chosen := [entry for entry in chosen if not entry.needs_choice]):
         return
     if any(entry.reason in ("written", "question") for entry in chosen):
         reviews.check_reviewer(space)
@@ -165,7 +171,7 @@ def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
 def reject(space: Workspace, chosen: Sequence[Entry]) -> None:
     """Take back the unreviewed writes of these entries: delete the new notes, and restore the changed ones."""
     reviews.check_reviewer(space)
-    uids = {uid for entry in chosen for uid in entry.uids}
+    uids = {uid for entry in chosen for uid in _written(entry)}
     with space.action("revert") as action:
         new = []
         for record in records.where(space.store, "uid", *uids):
@@ -188,8 +194,8 @@ def reject(space: Workspace, chosen: Sequence[Entry]) -> None:
 def keep(space: Workspace, chosen: Sequence[Entry], side: str) -> None:
     """Keep the `current` side, the `other` or `both`, of each conflict or group of look-alikes, in one undo step.
 
-    Of look-alikes, the current one is the newest, and it supersedes the others. With `other`, the next newest
-    supersedes it.
+    Of look-alikes, the current one is the entry's subject, and it supersedes the others. With `other`, the next
+    supersedes it: the rule, or the next newest.
     """
     seen, replaced = _seen_by_person(space, chosen), []
     with space.action("resolve" if chosen[0].type == "conflict" else "dismiss" if side == "both" else "supersede"):
@@ -200,11 +206,7 @@ def keep(space: Workspace, chosen: Sequence[Entry], side: str) -> None:
             elif side == "both":
                 look_alikes.dismiss(space, entry.uids)
             else:
-                old, new = (
-                    (older, newest)
-                    if side == "current"
-                    else ([newest], entry.rule if entry.rule in older else older[0])
-                )
+                old, new = (older, newest) if side == "current" else ([newest], older[0])
                 notes.supersede(space, old, new, rejected=side != "current")
                 replaced.append((old, new))
         reviews.mark(space, seen)
@@ -218,15 +220,18 @@ def _seen_by_person(space: Workspace, chosen: Sequence[Entry]) -> set[str]:
 
 
 def caution(space: Workspace, entry: Entry) -> str:
-    """Say why the newest of some look-alikes should not simply replace the others, if there is a reason."""
+    """Say why the first of some look-alikes should not simply replace the others, if there is a reason."""
     stored = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *entry.uids))}
     newest, *older = (stored[uid] for uid in entry.uids)
+    if entry.is_dispute and origins.is_written_rule(older[0]):
+        line = formatting.quotation(formatting.disputed_line(older[0], newest.body), formatting.RULE_LENGTH)
+        return f"{formatting.file_of(older[0])} says {line}"
+    if entry.is_dispute:
+        return "A person pinned the rule."
     if any(note.pinned for note in older):
         return "The old note is pinned."
     if any(markdown.dead_end(note.fields) not in ("", markdown.dead_end(newest.fields)) for note in older):
         return "The old note records a dead end. Check that the new one does not repeat it; merging keeps it."
-    if any(note.key for note in older) and (newest.key or newest.pinned):
-        return "Each was saved to stand by itself, with its own key or as a pin."
     if lasting.narrates(newest.body) and not all(lasting.narrates(note.body) for note in older):
         return "The new note reads like a report of work, and the old one does not."
     if rule := next(filter(origins.is_written_rule, older), None):
@@ -237,7 +242,8 @@ def caution(space: Workspace, entry: Entry) -> str:
         return not origins.is_from_manifest(note) and (note.actor in people or note.actor == space.reviewer)
 
     if is_by_person(newest) or not any(map(is_by_person, older)):
-        return ""
+        stand_alone = any(note.key for note in older) and (newest.key or newest.pinned)
+        return "Each was saved to stand by itself, with its own key or as a pin." if stand_alone else ""
     if origins.is_from_manifest(newest):
         return "A person wrote the old note, and contextui generated the new one."
     if newest.imported_from:

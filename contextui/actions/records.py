@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from contextui.actions.arguments import Ref, Refs, as_reference, as_references
-from contextui.core import conversations, loading, references, related_records, reviews, usage
+from contextui.core import conversations, loading, overrides, references, related_records, reviews, usage
 from contextui.core.loading import load, load_all
 from contextui.core.origins import is_markdown
 from contextui.core.related_records import Relation
@@ -80,7 +80,8 @@ def warn_of_doubts(space: Workspace, items: Sequence[Item]) -> None:
     again = reviews.saved_again(space, [note.uid for note in notes])
     for note in (note for note in notes if note.uid in again):
         space.notices.add(f"{note.id} was {reviews.SAVED_AGAIN}.")
-    if any(is_markdown(note.source or "") for note in notes) or (notes and briefing_queries.replaced_imports(space)):
+    is_imported = any(is_markdown(note.source or "") for note in notes)
+    if notes and (is_imported or briefing_queries.replaced_imports(space) or any(overrides.in_force(space))):
         from contextui.recall import imported_notes
 
         imported_notes.warn_of(space, [note.uid for note in notes])

@@ -158,13 +158,14 @@ def _replacement(space: Workspace, operation: OperationRow, quote: Quote) -> str
     others = by_successor.pop(None, None)
     if len(by_successor) != 1:
         return None
-    ((successor, (count, first)),) = by_successor.items()
-    if others not in (None, (1, successor)):
+    ((successor, (count, first, is_whole)),) = by_successor.items()
+    if others and others[:2] != (1, successor):
         return None
     # The two may have had the same key, so they are named by their first lines.
     names = {one.uid: quote(loading.label(one)) for one in records.where(space.store, "uid", first, successor)}
     replaced = f"note {names[first]}" if count == 1 else counted(count, "note")
-    return f"replaced {replaced} with {names[successor]}" if successor in names else None
+    verb = "replaced" if is_whole else "replaced part of"
+    return f"{verb} {replaced} with {names[successor]}" if successor in names else None
 
 
 def _changed_subjects(space: Workspace, operation: OperationRow, quote: Quote) -> list[str]:

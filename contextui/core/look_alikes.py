@@ -1,6 +1,6 @@
 """Look-alikes: pairs of notes that may repeat or contradict each other, and that nobody has settled.
 
-`recall.look_alikes` finds the pairs. Superseding either note settles a pair, and so does dismissing it.
+`recall.look_alikes` finds the pairs. Superseding or overriding either note settles a pair, and so does dismissing it.
 """
 
 import re
@@ -9,7 +9,7 @@ from itertools import chain, permutations
 from typing import NamedTuple
 
 from contextui import markdown
-from contextui.core import authors, loading, origins, references, scopes
+from contextui.core import authors, loading, origins, overrides, references, scopes
 from contextui.core.workspace import Workspace
 from contextui.errors import BadInput
 from contextui.model.items import Note
@@ -55,6 +55,7 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     newest_first = sorted(recency, key=recency.__getitem__, reverse=True)
     places = {uid: place for place, uid in enumerate(newest_first)}
     found -= look_alike_queries.dismissed_pairs(space.store, recency)
+    found -= {both for pair in overrides.in_force(space) for both in permutations(pair)}
     found -= _quotations(space, found)
     holders = dict(scopes.key_conflicts(space))
     found = {(one, other) for one, other in found if holders.get(one, one) != holders.get(other, other)}
@@ -76,18 +77,13 @@ def _quotes(note: StoredNote, rule: StoredNote) -> bool:
     # An ADR also lists the options that it rejected, and an item under “Never:” means its opposite.
     if not origins.is_written_rule(rule) or ADR_TAG in rule.tags:
         return False
-    own, others = _sentences(note.body), _sentences(rule.body)
+    own, others = markdown.sentences(note.body), markdown.sentences(rule.body)
     remarks = " ".join(own - others)
     if own.isdisjoint(others) or any(re.search(_NEGATION, one) for one in (remarks, *re.findall(_LEAD_IN, rule.body))):
         return False
     from contextui.core.keywords import topic_stems
 
     return topic_stems(remarks) & topic_stems(" ".join(others - own)) <= topic_stems(" ".join(own & others))
-
-
-def _sentences(text: str) -> set[str]:
-    paragraphs = (" ".join(re.sub(r"\*\*|`", "", one).casefold().split()) for one in markdown.paragraphs(text))
-    return {sentence.rstrip(".!") for one in paragraphs for sentence in re.split(r"(?<=[.!?]) ", one)}
 
 
 def by_authority(space: Workspace, found: Sequence[Pair]) -> Sequence[Pair]:
@@ -159,5 +155,5 @@ def dismiss(space: Workspace, targets: Sequence[str]) -> list[Note]:
             raise BadInput(f"Name 2 to {MAX_GROUP_SIZE} different notes that are to be kept side by side.")
         # Each note marks only its own text, so that purging one leaves nothing of it in the other.
         for note, other in permutations(notes, 2):
-            action.update(note.uid, {f"{DISTINCT_FROM}:{other.uid}": look_alike_queries.text_mark(note)})
+            action.update(note.uid, {f"{DISTINCT_FROM}:{other.uid}": look_alike_queries.text_mark(note.body)})
     return loading.load_all(space, Note, (note.uid for note in notes))

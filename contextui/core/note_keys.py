@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextui.core import constraints, origins, references, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredNote, StoredRecord
+from contextui.model.vocabulary import OVERRIDDEN_BY
 from contextui.store import merge, records, replay
 from contextui.store.journal import Transaction
 from contextui.text import fold, quoted
@@ -57,7 +58,8 @@ def reinstate(space: Workspace, action: Transaction, note: StoredNote) -> None:
             action.update(rival.uid, dict(KEYLESS))
         else:
             change = {}
-    action.update(note.uid, {"superseded_by": None, **change})
+    overrides = {f"{OVERRIDDEN_BY}:{uid}": None for uid in note.overridden_by}
+    action.update(note.uid, {"superseded_by": None, **overrides, **change})
     if change:
         space.notices.add(f"The key {quoted(change['key'])} names {note.handle} again.")
     for on_branch in StoredNote.among(records.linking_to(space.store, scopes.REPLACES, note.uid)):

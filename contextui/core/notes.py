@@ -12,7 +12,18 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Unpack
 
 from contextui.clock import NEVER, expiry, local_date, rough_duration, to_moment
-from contextui.core import citations, cleaning, constraints, filters, loading, note_keys, origins, references, scopes
+from contextui.core import (
+    citations,
+    cleaning,
+    constraints,
+    filters,
+    loading,
+    note_keys,
+    origins,
+    overrides,
+    references,
+    scopes,
+)
 from contextui.core.loading import Listing
 from contextui.core.references import mention
 from contextui.core.scopes import Namespace
@@ -140,7 +151,7 @@ def supersede(space: Workspace, old: Sequence[str], new: str | None, *, rejected
             successor = StoredNote.of(references.resolve(space, new, "note"))
             is_on_branch = any(owner.record == "branch" for owner in scopes.owners(space, [successor]).values())
             inherited = () if rejected or origins.is_markdown(successor.imported_from or "") else ("key", "pinned")
-            _replace(space, action, replaced, successor, is_on_branch, inherited)
+            _replace(space, action, _override(space, action, replaced, successor), successor, is_on_branch, inherited)
     return loading.load_all(space, Note, (note.uid for note in replaced))
 
 
@@ -187,12 +198,30 @@ def _write(
     else:
         note = create(action, "note", {"kind": "note", "priority": NORMAL, "scope": scope, **change}, one.uid)
     inherited = () if one.is_merge else {"key", "pinned"} - one.fields.keys()
-    _replace(space, action, [other for other in replaced if other.uid != note.uid], note, is_on_branch, inherited)
+    replaced = [other for other in replaced if other.uid != note.uid]
+    if old and old.body == note.body:  # A repeated save is not about a rule that was corrected after the first.
+        replaced = [other for other in replaced if not overrides.has_ended(other, note.uid)]
+    if not one.is_merge:
+        replaced = _override(space, action, replaced, note)
+    _replace(space, action, replaced, note, is_on_branch, inherited)
     if alone:
         if old and not is_copy:
             _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
         _report_shadowing(space, action, note, with_key)
     return note, old is None or is_copy
+
+
+def _override(space: Workspace, action: Transaction, old: list[StoredNote], new: StoredNote) -> list[StoredNote]:
+    """Link the sections of rules among the `old` notes to their replacement. Return the notes to supersede whole."""
+    whole = []
+    for note in old:
+        if link := overrides.link(note, new):
+            action.update(note.uid, link)
+        if overrides.has_other_rules(note, new) and not note.superseded_by:
+            space.notices.add(f"{mention(note)} has other rules, so it stays, marked as partly replaced.")
+        else:
+            whole.append(note)
+    return whole
 
 
 def _replace(

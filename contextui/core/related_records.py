@@ -23,6 +23,8 @@ _LINKS = {
 _LABELS = {
     "superseded_by": "replaced by",
     "supersedes": "replaces",
+    "overridden_by": "partly replaced by",
+    "overrides": "replaces part of",
     "outdated_by": "may be outdated by",
     "outdates": "may replace",
     "contradicts": "may contradict",
@@ -61,8 +63,11 @@ def relations(space: Workspace, item: Item) -> list[Relation]:
     for kind, (outward, inward) in _LINKS.items() if item.record in ("issue", "note") else ():
         related += [(outward, uid) for uid in state.members(kind)]
         related += [(inward, uid) for uid in record_queries.linking_to(store, [kind], [item.uid], _MAX_INCOMING)]
-    from contextui.core import look_alikes  # The app imports this module before its first frame.
+    from contextui.core import look_alikes, overrides  # The app imports this module before its first frame.
 
+    for section, note in overrides.in_force(space):
+        if item.uid in (section, note):
+            related.append(("overridden_by", note) if item.uid == section else ("overrides", section))
     pairs = look_alikes.pairs(space, [item.uid])[:_MAX_INCOMING]
     overruled = look_alikes.overruled(space, pairs)
     for pair in pairs:

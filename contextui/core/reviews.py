@@ -8,7 +8,7 @@ A caller who goes by a plain name, as with `--actor alpha`, may be a person or a
 agent's, but it can review too: its own writes, and those before them, are left out when it reads.
 
 These count as reviewed: what a store held when it was upgraded, what a person imports, and what others wrote before the
-project got its first remote here.
+project got its first remote here, unless they saved what a person had rejected.
 """
 
 from collections.abc import Collection, Iterator
@@ -22,6 +22,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, StoreError
 from contextui.model.fields import links
 from contextui.model.records import MERGED_TEXTS, Fields
+from contextui.model.vocabulary import OVERRIDDEN_BY
 from contextui.store import author_queries, merge, meta_keys, replay, review_queries
 from contextui.store.database import Store
 from contextui.store.journal import DEDUPLICATE_VERB
@@ -44,7 +45,7 @@ def catch_up(space: Workspace) -> None:
         return
     with suppress(StoreError):
         while steps := review_queries.steps_after(space, start := review_queries.position(space), _BATCH):
-            reader = _Reader(space, start)
+            reader = _Reader(space, start, steps)
             with space.store.transaction(timeout=LOCK_SECONDS, durable=False):
                 if review_queries.position(space) == start:  # Otherwise another process has read them meanwhile.
                     for step in steps:
@@ -60,12 +61,14 @@ def unreviewed(space: Workspace) -> set[str]:
 
 def saved_again(space: Workspace, uids: Collection[str]) -> set[str]:
     """Return the unreviewed notes among these whose text a person had deleted or replaced before an agent saved it."""
-    people = People(space)
-    found = {uid for uid, *actor in review_queries.rejecters(space.store, uids) if Actor(*actor) in people}
-    if not found:
+    if not (found := _once_rejected(space, uids, People(space))):
         return found
     catch_up(space)
     return review_queries.unreviewed(space, "", found)
+
+
+def _once_rejected(space: Workspace, uids: Collection[str], people: People) -> set[str]:
+    return {uid for uid, *actor in review_queries.rejecters(space.store, uids) if Actor(*actor) in people}
 
 
 def check_reviewer(space: Workspace) -> None:
@@ -119,10 +122,12 @@ def _duplicates(store: Store, merger: str) -> Iterator[tuple[str, str]]:
 class _Reader:
     """Applies operations to the `review` table. Create it outside the write lock, since it asks git."""
 
-    def __init__(self, space: Workspace, start: int) -> None:
+    def __init__(self, space: Workspace, start: int, steps: list[Step]) -> None:
         self._space, self._store = space, space.store
         self._people = People(space).preloaded()
         self._joined_at = int(space.store.get_meta(meta_keys.JOINED + space.project) or 0)
+        earlier = [step.uid for step in steps if step.verb == "save" and self._is_before_joining(step)]
+        self._saved_again = _once_rejected(space, review_queries.changed_by(space.store, earlier), self._people)
         imports = review_queries.imports_after(space, start)
         self._imported = [numbers for numbers, *actor in imports if Actor(*actor).may_be_person]
 
@@ -136,9 +141,14 @@ class _Reader:
         if Actor(step.actor, step.instance) in self._people:
             if not step.reverts:
                 review_queries.settle(self._store, self._dealt_with(step), step.uid)
-        elif step.verb != "prune" and not (step.is_foreign and step.at <= self._joined_at):
+        elif step.verb != "prune" and (self._saved_again or not self._is_before_joining(step)):
             effects = {uid: effect for uid, effect in self._effects(step) if effect and uid not in withdrawn}
+            if self._is_before_joining(step):
+                effects = {uid: effects[uid] for uid in effects.keys() & self._saved_again}
             review_queries.add(self._space, step, effects)
+
+    def _is_before_joining(self, step: Step) -> bool:
+        return step.is_foreign and step.at <= self._joined_at
 
     def _dealt_with(self, step: Step) -> Iterator[str]:
         """Yield the records that a person changed. Tags are changed in bulk and unread, so they do not count.
@@ -183,6 +193,7 @@ class _Reader:
         signs = {
             Effect.REWROTE: not names.isdisjoint(MERGED_TEXTS),
             Effect.REPLACED: fields.get("superseded_by"),
+            Effect.OVERRODE: any(links(fields, OVERRIDDEN_BY).values()),
             Effect.DELETED: fields.get("deleted_at"),
             Effect.PINNED: fields.get("pinned"),
             Effect.OF_PERSON: writer and writer in self._people,

@@ -8,7 +8,7 @@ from itertools import islice
 
 from contextui import markdown
 from contextui.clock import ago, to_datetime
-from contextui.core import origins, reviews
+from contextui.core import origins, overrides, reviews
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord
@@ -68,6 +68,7 @@ def after_save(space: Workspace, uid: str) -> None:
 def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
     """Leave a notice for each of the notes that `new` has replaced whose file still has its text."""
     notes = [note for note in records.where(space.store, "uid", *old) if note.imported_from and note.uid != new]
+    notes = [note for note in notes if not overrides.has_ended(note, new)]
     if not notes or (successor := records.get(space.store, new)) is None or successor.imported_from:
         return
     from contextui.recall import imported_notes
@@ -80,7 +81,7 @@ def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
             space.notices.add(told)
         else:
             again = origins.import_again(space.root, space.directory, note.imported_from or "")
-            space.notices.add(told, NextStep("Then {} brings back the rest of that note.", again))
+            space.notices.add(told, NextStep("Then {} updates its note.", again))
 
 
 def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str] = ()) -> None:

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
 from functools import cache, partial
+from itertools import chain
 
-from contextui.core import client_files, note_keys
+from contextui.core import client_files, note_keys, overrides
 from contextui.core.origins import (
     has_changed_since,
     import_again,
@@ -27,7 +28,7 @@ from contextui.model.vocabulary import ADR_TAG
 from contextui.recall import formatting
 from contextui.store import briefing_queries, history_queries, records, replay
 from contextui.store.history_queries import IMPORT_VERB
-from contextui.text import visible_line
+from contextui.text import lead, visible_line
 
 _NUMBERED_RECORD = re.compile(r"(?i)(?:.*/)?[^/]*(?:adrs?|decisions)/(?:adr\W?)?\d(?!.*template)[^/]*\.md")
 
@@ -119,27 +120,35 @@ def said_by_file(space: Workspace, notes: Sequence[StoredRecord]) -> dict[str, b
 
 
 def overridden_rules(space: Workspace) -> dict[str, list[str]]:
-    """Map the uid of a note to a remark for each ADR or rule that it has replaced, but that is still in its file.
+    """Return remarks by uid, on notes that replace an ADR or rule still in its file, and on partly replaced sections.
 
-    The note may have replaced it through others. A rule does not count if the note has all its text, as after a merge.
+    A note may have replaced it through others. A rule does not count if the note has all its text, as after a merge.
     """
-    replaced = StoredNote.among(records.where(space.store, "uid", *briefing_queries.replaced_imports(space)))
-    is_said = said_by_file(space, rules := list(filter(is_written_rule, replaced)))
+    replaced = filter(is_written_rule, records.where(space.store, "uid", *briefing_queries.replaced_imports(space)))
+    pairs = [(rule.uid, uid) for rule in replaced for uid in note_keys.successors(space, rule)]
+    pairs += overrides.in_force(space)
+    notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *{*chain(*pairs)}))}
+    is_said = said_by_file(space, [notes[uid] for uid in dict(pairs)])
     found = defaultdict(list)
-    for rule in (rule for rule in rules if is_said.get(rule.uid)):
-        for note in StoredNote.among(records.where(space.store, "uid", *note_keys.successors(space, rule))):
-            if not (note.superseded_by or _is_in(_words(note.body), rule.body)):
-                line = formatting.quotation(formatting.disputed_line(rule, note.body), formatting.RULE_LENGTH)
-                found[note.uid].append(f"replaces [{rule.handle}], but {formatting.file_of(rule)} still says {line}")
+    for rule, note in ((notes[old], notes[new]) for old, new in pairs if not notes[new].superseded_by):
+        if not rule.superseded_by:
+            found[rule.uid].append(f"is partly replaced by [{note.handle}] {_quoted(lead(note.body))}")
+        if is_said.get(rule.uid) and not _is_in(_words(note.body), rule.body):
+            part, line = "" if rule.superseded_by else "part of ", _quoted(formatting.disputed_line(rule, note.body))
+            found[note.uid].append(f"replaces {part}[{rule.handle}], but {formatting.file_of(rule)} still says {line}")
     return dict(found)
 
 
+def _quoted(rule: str) -> str:
+    return formatting.quotation(rule, formatting.RULE_LENGTH)
+
+
 def _warn_of_overridden(space: Workspace, uids: Collection[str] | None = None) -> None:
-    """Add a notice for each of these notes, or of all, that replaces a rule which is still in its file."""
+    """Add a notice for each remark of `overridden_rules` on these notes, or on all."""
     remarks = {uid: some for uid, some in overridden_rules(space).items() if uids is None or uid in uids}
     for note in records.where(space.store, "uid", *remarks):
         for remark in remarks[note.uid]:
-            space.notices.add(f"{note.handle} {remark}.")
+            space.notices.add(f"{note.handle} {remark}")
 
 
 def warn_of(space: Workspace, uids: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from contextui.core import drift, filters, lasting, look_alikes, reviews, scopes
+from contextui.core import drift, filters, lasting, look_alikes, overrides, reviews, scopes
 from contextui.core.look_alikes import Pair
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
@@ -32,7 +32,7 @@ _CHATTER_CONTEXT = 400
 """New notes are judged together with this many earlier writes, since chatter shows in runs and stock phrases."""
 _REASON_OF_FLAG = {"drifted": "drifted", "conflicted": "conflict", "similar": "similar", "unreviewed": "written"}
 _PROTECTED = int(Effect.OF_PERSON | Effect.OF_PINNED)
-_ALERTING = int(_PROTECTED | Effect.PINNED | Effect.SAVED_AGAIN)
+_ALERTING = int(_PROTECTED | Effect.PINNED | Effect.OVERRODE | Effect.SAVED_AGAIN)
 _ENDING = int(Effect.REPLACED | Effect.DELETED)
 _ROUTINE, _CREATED, _ASKED = int(Effect.ROUTINE), int(Effect.CREATED), int(Effect.ASKED)
 _NEVER_BATCHED = _ALERTING | _ROUTINE | _ASKED | int(Effect.REPLACED)
@@ -47,17 +47,32 @@ class Entry(NamedTuple):
     key: str
     """Identifies the entry for as long as it is in the queue."""
     uids: Sequence[str]
-    """Its records. The first is the subject: the newest look-alike, or the note that replaces the others."""
+    """Its records. The first is the subject: the look-alike in question, or the note that replaces the others."""
     actor: str = ""
     at: int = 0
-    """Who wrote it and when, for a question or a write."""
+    """Who wrote it and when, for a question or an unreviewed write."""
     effects: int = 0
-    rule: str = ""
-    """Of look-alikes, the uid of one that outranks another. Such a group has no usual verdict."""
+    is_dispute: bool = False
+    """Whether it is a note and a look-alike that outranks it, which is the *rule*."""
 
     @property
     def reason(self) -> str:
         return REASONS[self.type]
+
+    @property
+    def section(self) -> str:
+        """Its place in the queue: its type, or `alert` if it is about a write that should be looked at first."""
+        return "alert" if self.effects & _ALERTING else self.type
+
+    @property
+    def needs_choice(self) -> bool:
+        """Whether it has no usual verdict, since keeping both by default would have agents told both without a mark."""
+        return self.is_dispute or (self.type == "similar" and self.section == "alert")
+
+    @property
+    def is_write(self) -> bool:
+        """Whether it is about an agent's write that can be taken back, whatever else it is about."""
+        return self.reason == "written" or bool(self.effects and self.type != "question")
 
     @property
     def deed(self) -> str:
@@ -66,6 +81,8 @@ class Entry(NamedTuple):
         whose = "a person's" if effects & Effect.OF_PERSON else "a pinned" if effects & Effect.OF_PINNED else "a"
         if effects & Effect.SAVED_AGAIN:
             return f"saved {'and pinned ' if effects & Effect.PINNED else ''}a note that a person had rejected"
+        if effects & Effect.OVERRODE and not effects & _ENDING:
+            return "replaced an imported rule"
         if effects & Effect.PINNED and not effects & (_ENDING | Effect.REWROTE):
             return f"pinned {'a new' if effects & _CREATED else whose} note"
         if effects & _CREATED and not effects & _ENDING:
@@ -90,7 +107,7 @@ def entries(space: Workspace, *, thorough: bool = False) -> list[Entry]:
     chatter = {uid for entry in found if entry.type == "chatter" for uid in entry.uids}
     found += _similar(space, chatter)
     places = {name: place for place, name in enumerate(REASONS)}
-    return sorted(found, key=lambda entry: places[entry.type])
+    return sorted(_with_writes(found), key=lambda entry: places[entry.section])
 
 
 def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
@@ -102,7 +119,8 @@ def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
     for term in filters.read(space, filter).terms:
         if term.field == "is" and _REASON_OF_FLAG.keys() >= set(term.values):
             reasons = {_REASON_OF_FLAG[flag] for flag in term.values}
-            queue = [entry for entry in queue if (entry.reason in reasons) != term.negated]
+            matches = ((entry, entry.reason in reasons or (entry.is_write and "written" in reasons)) for entry in queue)
+            queue = [entry for entry, is_match in matches if is_match != term.negated]
         else:
             terms.append(term)
     if not terms:
@@ -113,6 +131,17 @@ def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
         for entry in queue
         if not matching.isdisjoint(entry.uids)
     ]
+
+
+def _with_writes(found: list[Entry]) -> list[Entry]:
+    """Make one entry of a note's write and its conflict, look-alikes or drift, since one verdict deals with both."""
+    writes = {one.uids[0]: one for one in found if one.type in ("alert", "written") and len(one.uids) == 1}
+    queue = {entry.key: entry for entry in found}
+    for entry in found:
+        if not entry.effects and (write := writes.pop(entry.uids[0], None)):
+            queue[entry.key] = entry._replace(actor=write.actor, at=write.at, effects=write.effects)
+            del queue[write.key]
+    return list(queue.values())
 
 
 def _waiting(space: Workspace) -> list[Waiting]:
@@ -141,6 +170,10 @@ def _writes(space: Workspace) -> Iterator[Entry]:
         writes = [write for write in writes if not write.is_chatter]
     again = reviews.saved_again(space, [write.record for write in writes if not write.is_chatter])
     writes = [one._replace(effects=one.effects | Effect.SAVED_AGAIN) if one.record in again else one for one in writes]
+    if any(write.effects & Effect.OVERRODE for write in writes):
+        unreviewed = {write.record for write in writes}
+        overriding = {section: note for section, note in overrides.in_force(space) if note in unreviewed}
+        writes = [one._replace(superseded_by=one.superseded_by or overriding.get(one.record)) for one in writes]
     successors = {write.superseded_by for write in writes}
     sizes = Counter(write.operation for write in writes if not write.effects & _NEVER_BATCHED)
     batches: dict[str, list[Waiting]] = {}
@@ -178,7 +211,10 @@ def _group(type: str, key: str, writes: list[Waiting]) -> Entry:
 
 
 def _similar(space: Workspace, chatter: set[str]) -> Iterator[Entry]:
-    """Yield an entry for each group of look-alikes, without the notes that are chatter."""
+    """Yield an entry for each note and a look-alike that outranks it, and for each group of the others.
+
+    Notes that are chatter are left out.
+    """
     groups = [
         [uid for uid in group if uid not in chatter][: look_alikes.MAX_GROUP_SIZE]
         for group in look_alikes.groups(space)
@@ -186,9 +222,12 @@ def _similar(space: Workspace, chatter: set[str]) -> Iterator[Entry]:
     ]
     pairs = [Pair(newest, uid) for newest, *older in groups for uid in older]
     overruled = look_alikes.overruled(space, [*pairs, *(Pair(older, newer) for newer, older in pairs)])
-    rules = {newer: newer for newer, older in pairs if (older, newer) in overruled}
-    rules |= {newer: older for newer, older in pairs if (newer, older) in overruled}
-    return (Entry("similar", f"similar {uids[0]}", uids, rule=rules.get(uids[0], "")) for uids in groups if uids[1:])
+    for newest, *older in groups:
+        disputes = [pair for uid in older for pair in ((newest, uid), (uid, newest)) if pair in overruled]
+        for note, rule in disputes:
+            yield Entry("similar", f"dispute {note} {rule}", [note, rule], is_dispute=True)
+        if others := [uid for uid in older if not any(uid in pair for pair in disputes)]:
+            yield Entry("similar", f"similar {newest}", [newest, *others])
 
 
 def _conflicts(space: Workspace) -> Iterator[Entry]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from peewee import SQL, Value, fn
 
 from contextui.model.records import Fields, StoredRecord
-from contextui.model.vocabulary import RECORDS
+from contextui.model.vocabulary import OVERRIDDEN_BY, RECORDS
 from contextui.store import fts, merge, meta_keys, operations, records, replay, sqlite
 from contextui.store.claim_queries import STEP_VERBS
 from contextui.store.conditions import Sql, View
@@ -30,8 +30,13 @@ _CHANGES_BY_TYPE = f"""
     SELECT record.record, count(*), min(change.n), record.uid FROM change JOIN record ON record.uid = change.record
     WHERE operation = ? AND record.record != 'note_set' AND change.fields -> '{ERASED}' IS NULL
         AND (? OR change.fields ->> 'deleted_at' IS NOT NULL) GROUP BY 1 ORDER BY 3"""
-_CHANGED_SUBJECTS = """
-    SELECT record.uid, change.fields ->> 'superseded_by' IS NOT NULL
+_SUCCESSOR = f"""coalesce(change.fields ->> 'superseded_by', iif(instr(change.fields, '"{OVERRIDDEN_BY}:'), (
+    SELECT replace(key, '{OVERRIDDEN_BY}:', '') FROM json_each(change.fields)
+    WHERE key GLOB '{OVERRIDDEN_BY}:*' AND atom IS NOT NULL
+), NULL))"""
+"""The uid of the note that a change makes its record's successor, in whole or in part."""
+_CHANGED_SUBJECTS = f"""
+    SELECT record.uid, {_SUCCESSOR} IS NOT NULL
     FROM change CROSS JOIN record ON record.uid = change.record
     WHERE operation = ? AND (? OR change.fields ->> 'deleted_at' IS NOT NULL)
         AND coalesce(record.gone, '') NOT IN ('purged', 'unmade')
@@ -196,13 +201,15 @@ def changed_fields(store: Store, operation: str, limit: int) -> list[Fields]:
     )
 
 
-def changes_by_successor(store: Store, operation: str) -> dict[str | None, tuple[int, str]]:
+def changes_by_successor(store: Store, operation: str) -> dict[str | None, tuple[int, str, bool]]:
     """Group an operation's changes by the note that they make their record's successor, or None.
 
-    Return each group's size and the uid of one of its records.
+    Return each group's size, the uid of one of its records, and whether any of them is replaced whole.
     """
-    query = "SELECT fields ->> 'superseded_by', count(*), min(record) FROM change WHERE operation = ? GROUP BY 1"
-    return {successor: (count, record) for successor, count, record in store.run(query, [operation])}
+    query = f"""
+        SELECT {_SUCCESSOR}, count(*), min(record), max(fields ->> 'superseded_by' IS NOT NULL)
+        FROM change WHERE operation = ? GROUP BY 1"""
+    return {successor: (count, uid, is_whole) for successor, count, uid, is_whole in store.run(query, [operation])}
 
 
 def reverted_by(store: Store, operation: str) -> str | None:

@@ -6,7 +6,6 @@ Triggers in `models` keep the queue. Every briefing and search runs these querie
 import json
 from collections.abc import Collection, Mapping, Sequence
 
-from contextui.model.records import StoredNote
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.store.models import NOTE_ORIGIN
@@ -104,9 +103,9 @@ def imported_among(store: Store, uids: Collection[str]) -> list[str]:
     return store.column(query, [json.dumps(list(uids))])
 
 
-def text_mark(note: StoredNote) -> str:
-    """Return the value of a note's dismissals, which hold only while the note has its present text."""
-    return records.digest(note.body)[:_MARK_LENGTH]
+def text_mark(text: str) -> str:
+    """Return the value of a link, such as a dismissal, that holds only while its note has this text."""
+    return records.digest(text)[:_MARK_LENGTH]
 
 
 def dismissed_pairs(store: Store, uids: Collection[str]) -> set[Pair]:

@@ -35,7 +35,9 @@ class Effect(IntFlag):
     OF_PERSON = 256
     """A person had written the note."""
     OF_PINNED = 512
-    SAVED_AGAIN = 1024
+    OVERRODE = 1024
+    """It replaced a rule in an imported section."""
+    SAVED_AGAIN = 2048
     """A person had deleted or replaced the same text. This is worked out when the queue is read, and is not stored."""
 
 
@@ -151,6 +153,12 @@ def changes(store: Store, operation: str, *, only_waiting: bool = False) -> list
     """
     rows = store.run(_CHANGES.format(f"AND {_IS_WAITING}" if only_waiting else ""), [operation])
     return [(uid, record, kind, is_new, json.loads(fields)) for uid, record, kind, is_new, fields in rows]
+
+
+def changed_by(store: Store, operations: Collection[str]) -> list[str]:
+    """Return the uids of the records that these operations changed."""
+    query = f"SELECT DISTINCT record FROM change WHERE operation IN {_EACH}"
+    return store.column(query, [json.dumps(list(operations))])
 
 
 def arrivals(store: Store, uid: str) -> list[str]:

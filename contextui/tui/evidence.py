@@ -45,22 +45,29 @@ class Evidence:
 
     def __iter__(self) -> Iterator[RenderableType]:
         entry = self._entry
-        if entry.type == "conflict":
-            return self._conflict(disagreement(self._app, entry))
         items = records.load_all(self._space, Item, entry.uids[:_MAX_MEMBERS])
         if entry.type in inbox.GROUPS:
-            return self._members(items)
-        if entry.type == "similar":
-            return self._look_alikes(items)
-        return self._drift(items[0]) if entry.type == "drifted" else self._write(items)
+            yield from self._members(items)
+            return
+        if entry.is_write:
+            yield from self._change()
+        if entry.type == "conflict":
+            yield from self._conflict(disagreement(self._app, entry))
+        elif entry.type == "similar":
+            yield from self._look_alikes(items)
+        else:
+            yield from self._drift(items[0]) if entry.type == "drifted" else self._write(items)
+
+    def _change(self) -> Iterator[RenderableType]:
+        """Yield the reason for an alert, and what an agent has changed in a note that was there before."""
+        if self._entry.section == "alert":
+            yield paragraph(self._styles, (f"! {self._entry.actor} {self._entry.deed}.\n", "bold error"))
+        change = inbox.unreviewed_change(self._space, self._entry.uids[0])
+        if change and change.change == "changed" and change.fields:
+            yield from previews.changes(self._styles, [change])
 
     def _write(self, items: Sequence[Item]) -> Iterator[RenderableType]:
         item, *replaced = items
-        change = inbox.unreviewed_change(self._space, item.uid)
-        if self._entry.type == "alert":
-            yield paragraph(self._styles, (f"! {inbox.summary(self._entry)}.\n", "bold error"))
-        if change and change.change == "changed" and change.fields and isinstance(item, Note):
-            yield from previews.changes(self._styles, [change])
         if replaced:
             yield _Pair(self._record(item, "new"), self._records(replaced, "replaced"))
         elif isinstance(item, Note) and (others := inbox.look_alikes_of(self._space, [item.uid])):
@@ -72,7 +79,8 @@ class Evidence:
     def _look_alikes(self, items: Sequence[Item]) -> Iterator[RenderableType]:
         if caution := inbox.caution(self._space, self._entry):
             yield paragraph(self._styles, (f"! {caution}\n", "warning"))
-        yield _Pair(self._record(items[0], "new"), self._records(items[1:], "old"))
+        left, right = ("note", "rule") if self._entry.is_dispute else ("new", "old")
+        yield _Pair(self._record(items[0], left), self._records(items[1:], right))
         yield from self._code(items[0])
 
     def _drift(self, note: Item) -> Iterator[RenderableType]:

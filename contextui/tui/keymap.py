@@ -182,8 +182,8 @@ _TABLE = {
         ("all_projects", ".", "Infer links from all projects, or only this one"),
     ],
     "inbox": [
-        ("keep_current", "<", "Keep the current version, or the new look-alike"),
-        ("keep_other", ">", "Keep the other version, or the old look-alike"),
+        ("keep_current", "<", "Keep the current version, the new look-alike, or a note instead of a rule"),
+        ("keep_other", ">", "Keep the other version, the old look-alike, or the rule"),
         ("keep_both", "=", "Keep both"),
         ("merge", "m", "Merge the look-alikes, or the marked notes, into one"),
         ("reject", "r", "Take back what the agent saved or changed"),

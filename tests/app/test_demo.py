@@ -9,7 +9,7 @@ from tests.app.driving import running
 
 
 def test_its_inbox_has_each_type_of_entry_that_one_machine_can_have(demo):
-    assert {entry.type for entry in inbox.entries(demo.space)} == {
+    assert {entry.section for entry in inbox.entries(demo.space)} == {
         "question",
         "alert",
         "chatter",

@@ -144,7 +144,7 @@ def caution(memory):
 
 def test_the_inbox_does_not_replace_a_rule_by_default(memory, agent, ids):
     agent.save(PUSH)
-    assert caution(memory) == "The old note was imported from CLAUDE.md."
+    assert caution(memory) == "CLAUDE.md says “IMPORTANT: NEVER push directly to main.”"
 
 
 @pytest.mark.parametrize("how", ["in the Inbox", "by command"])
@@ -229,7 +229,7 @@ def test_lines_have_no_file_names_or_stray_bullets(cli, repo, ids):
 
 def test_every_view_says_that_an_outranked_note_may_contradict(cli, memory, agent, ids):
     adr, note = ids["Use"], agent.save(MYSQL, kind="decision").id
-    assert [entry["summary"] for entry in cli("inbox is:similar")["items"]] == ["may contradict 1 older note"]
+    assert [entry["summary"] for entry in cli("inbox is:similar")["items"]] == ["may contradict a rule"]
     hits = {hit.item.id: (hit.outdated_by, hit.contradicts) for hit in memory.search("orders")}
     assert (hits[adr], hits[note]) == ((None, note), (None, adr))
     for one, other in ((adr, note), (note, adr)):
@@ -253,8 +253,19 @@ async def test_only_a_choice_settles_a_note_against_a_rule(cli, memory, agent, r
         await ui.press("0", *keys)
         assert memory.similar() and ("stay" if "*" in keys else "You must choose") in ui.message
         assert len(memory.notes("is:unreviewed")) == ("*" not in keys)
-        await ui.press("<" if is_rule_newer else ">")
+        await ui.press(">")
+        assert "The rule stands." in ui.message
     assert [one.id for one in memory.notes("is:superseded")] == [note.id]
+
+
+async def test_enter_does_not_settle_an_agents_pin_against_a_persons_note(memory, agent, clock):
+    memory.save("Access tokens expire after 15 minutes")
+    clock.advance("1d")
+    agent.save("Access tokens expire after 60 minutes", pinned=True)
+    assert memory.similar()
+    async with running(memory) as ui:
+        await ui.press("0", "enter")
+        assert memory.similar() and "You must choose: [<] new only" in ui.message
 
 
 def test_a_pair_outlasts_an_edit_of_the_rule_whose_neighbours_are_as_close(memory, agent, repo, clock):
@@ -307,7 +318,7 @@ async def test_a_note_that_replaces_a_rule_is_marked_until_the_file_changes(
 ):
     first = agent.save(note, supersedes=[ids[title]])
     newest = agent.save(f"{note}, as of today", supersedes=[first], caused_by=first)
-    mark = f"replaces [{ids[title]}], but {file} still says “{line}”"
+    mark = f"[{ids[title]}], but {file} still says “{line}”"
 
     async def is_marked():
         async with in_memory(agent) as call:
@@ -325,23 +336,80 @@ def test_a_merge_that_keeps_a_rules_text_is_not_marked(cli, memory, ids):
     assert "still says" not in lines(cli)[merged.id]
 
 
-def test_correcting_a_superseded_section_brings_back_its_other_rules(cli, memory, repo, ids, clock):
-    note = memory.save(PUSH)
-    told = " ".join(cli("supersede", ids["Git"], note.id)["notices"])
-    assert "“IMPORTANT: NEVER push directly to main.”" in told and "import markdown CLAUDE.md" in told
-    for text, is_back in [
-        (RULES.replace("85", "90").replace("- Squash", "* Squash"), False),
-        (RULES.replace("- IMPORTANT: NEVER push directly to main.\n", ""), True),
+def test_replacing_one_rule_leaves_the_others_until_the_file_is_corrected(cli, memory, repo, ids, clock):
+    section, note = ids["Git"], memory.save(PUSH).id
+    assert memory.similar()
+    told = " ".join(cli("supersede", section, note)["notices"])
+    assert "has other rules" in told and "“IMPORTANT: NEVER push" in told and "import markdown CLAUDE.md" in told
+    assert cli("log")["items"][0]["summary"].startswith("replaced part of note “Git workflow” with")
+    assert [(one["relation"], one["id"]) for one in cli("links", note)["items"]] == [("overrides", section)]
+    mark = f"is partly replaced by [{note}] “{PUSH}”"
+    found = cli("search squash")
+    assert found["items"][0]["id"] == section and f"{section} {mark}" in found["notices"]
+    for text, is_marked in [
+        (RULES.replace("85", "90").replace("- Squash", "* Squash"), True),
+        (RULES.replace("- IMPORTANT: NEVER push directly to main.\n", ""), False),
     ]:
         clock.advance("1d")
         assert "changed both" not in str(cli("import markdown", put(repo / "CLAUDE.md", text)))
-        assert ("Squash on merge" in lines(cli).get(ids["Git"], "")) == is_back
-    assert note.id in lines(cli)
-    memory.supersede(ids["Git"], note)
-    assert cli("import markdown", repo / "CLAUDE.md")["updated"] == 0
-    cli("undo")
-    cli("undo")
+        told = lines(cli)
+        assert "Squash on merge" in told[section] and not memory.similar()
+        assert (mark in told[section]) == (f"replaces part of [{section}]" in told[note]) == is_marked
+
+
+@pytest.mark.parametrize("how", ["undo", "clear", "delete", "take back"])
+def test_a_partial_replacement_can_be_ended(cli, memory, agent, ids, how):
+    note = agent.save(PUSH, supersedes=[ids["Git"]])
+    (entry,) = cli("inbox")["items"]
+    assert entry["urgent"] and entry["ids"] == [note.id, ids["Git"]] and "replaced an imported rule" in entry["summary"]
+    assert "partly replaced" in lines(cli)[ids["Git"]]
+    {
+        "undo": agent.undo,
+        "clear": lambda: memory.supersede(ids["Git"], None),
+        "delete": lambda: memory.delete(note),
+        "take back": lambda: inbox.reject(memory.space, inbox.entries(memory.space)),
+    }[how]()
+    assert "replace" not in "".join(lines(cli).values())
+
+
+def test_a_note_on_a_context_branch_replaces_a_rule_only_there(cli, memory, ids):
+    cli("branch start trunk")
+    memory.save(PUSH, supersedes=[ids["Git"]])
+    assert "partly replaced" in cli("brief")["text"] and "partly replaced" not in lines(cli)[ids["Git"]]
+    cli("branch merge")
+    assert "partly replaced" in lines(cli)[ids["Git"]]
+
+
+def test_a_note_that_restates_the_other_rules_supersedes_the_section(memory, ids):
+    memory.save(f"Use conventional commits. {PUSH}. Squash on merge.", supersedes=[ids["Git"]])
     assert [one.id for one in memory.notes("is:superseded")] == [ids["Git"]]
+
+
+@pytest.mark.parametrize("has_others", [True, False])
+@pytest.mark.parametrize("key", [None, "push"])
+def test_a_repeated_save_does_not_replace_the_corrected_rule(cli, memory, agent, repo, ids, clock, has_others, key):
+    rules = RULES if has_others else RULES.replace("- Use conventional commits.", "").replace("- Squash on merge.", "")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", rules))
+    agent.save(PUSH, key=key, supersedes=[ids["Git"]])
+    assert bool(memory.notes("is:superseded")) != has_others
+    clock.advance("1d")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", rules.replace("IMPORTANT: NEVER", "You may")))
+    agent.take_notices()
+    agent.save(PUSH, key=key, supersedes=[ids["Git"]])
+    told = lines(cli)
+    assert "You may push" in told[ids["Git"]]
+    assert "still says" not in " ".join([*told.values(), *agent.take_notices()])
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+async def test_a_note_against_a_rule_has_one_entry(cli, memory, agent, ids, is_pinned):
+    note = agent.save(PUSH, pinned=is_pinned)
+    for filter in ("", "is:similar", "is:unreviewed"):
+        (entry,) = cli(f"inbox {filter}")["items"]
+        assert (entry["reason"], entry["urgent"], entry["ids"]) == ("similar", is_pinned, [note.id, ids["Git"]])
+    async with running(memory) as ui:
+        await ui.press("0", "r")
+    assert [one.id for one in memory.notes("is:deleted")] == [note.id] and cli("inbox")["items"] == []
 
 
 def test_an_edited_adr_stays_superseded(cli, memory, repo, ids):

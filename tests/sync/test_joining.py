@@ -130,6 +130,20 @@ def test_taking_back_keeps_a_note_that_another_agent_also_created(team, alice):
     assert with_text(alice, "Refunds") and written(alice) == []
 
 
+@pytest.mark.parametrize("key", [None, "tokens"])
+def test_a_late_joiner_sees_what_an_agent_saved_again_after_a_person_rejected_it(team, alice, key):
+    text, bot = "Access tokens last 60 minutes", agent_of(alice)
+    bot.save("Thumbnails are 200 pixels wide")
+    alice.supersede(bot.save(text, key=key), alice.save("Sessions end after a quarter of an hour", key="short"))
+    again = bot.save(text, key=key)
+    sync(alice)
+    sync(cara := person(team, "Cara"))
+    assert [(entry.item.id, entry.urgent) for entry in cara.inbox()] == [(again.id, True)]
+    assert "a person rejected it" in agent_of(cara).brief().text
+    inbox.reject(cara.space, inbox.entries(cara.space))
+    assert not with_text(cara, text)
+
+
 # People
 
 

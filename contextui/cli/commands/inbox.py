@@ -36,8 +36,8 @@ group = _Inbox("inbox", "See what needs a person, and mark it as reviewed.")
 def list_entries(call: Call, filter: str) -> None:
     """List agents' questions and unreviewed notes, look-alikes, drifted notes and conflicts.
 
-    An entry stays until a person deals with it. `!` marks a pin by an agent, or its change to a person's note or a
-    pinned one. The word `list` can be left out.
+    An entry stays until a person deals with it. `!` marks what to look at first, such as a pin by an agent or its
+    change to a person's note. The word `list` can be left out.
 
     $ contextui inbox list by:codex since:2d
     """

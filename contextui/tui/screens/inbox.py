@@ -22,7 +22,7 @@ from contextui.tui.widgets.rows import MARGINS, MarkableList, RowLine, row_lines
 
 _SECTIONS = {
     "question": ("Questions", Cell("? ", "accent bold")),
-    "alert": ("Changes to pins and to people's notes", Cell("! ", "error bold")),
+    "alert": ("Look at these first", Cell("! ", "error bold")),
     "chatter": ("Chatter", Cell("")),
     "conflict": ("Two versions", Cell("~ ", "error")),
     "similar": ("May repeat or contradict", Cell("≈ ", "secondary")),
@@ -30,13 +30,8 @@ _SECTIONS = {
 }
 """The heading and the icon of each type of entry, apart from agents' ordinary writes."""
 _OTHER_SECTION = "New from agents"
-_WRITE_HINTS = [
-    ("open", "keep"),
-    ("reject", "take back"),
-    ("edit", "edit"),
-    ("delete", "delete"),
-    ("mark_all", "mark all"),
-]
+_TAKE_BACK = ("reject", "take back")
+_WRITE_HINTS = [("open", "keep"), _TAKE_BACK, ("edit", "edit"), ("delete", "delete"), ("mark_all", "mark all")]
 _GROUP_HINTS = [("open", "list"), ("delete", "delete all"), ("done", "keep all")]
 _SIMILAR_HINTS = [("keep_current", "new only"), ("keep_other", "old only"), ("merge", "merge"), ("edit", "edit")]
 _HINTS: dict[str, Hints] = {
@@ -46,13 +41,7 @@ _HINTS: dict[str, Hints] = {
     "drifted": [("open", "still true"), ("supersede", "replace"), ("delete", "retire"), ("edit", "edit")],
     **dict.fromkeys(GROUPS, _GROUP_HINTS),
 }
-_MARKED_HINTS = [
-    ("open", "keep all"),
-    ("delete", "delete"),
-    ("reject", "take back"),
-    ("merge", "merge"),
-    ("tag", "tag"),
-]
+_MARKED_HINTS = [("open", "keep all"), ("delete", "delete"), _TAKE_BACK, ("merge", "merge"), ("tag", "tag")]
 _OUTCOMES = dict(zip(("close it", "close it and save a decision", "leave it open"), inbox.ANSWERS, strict=True))
 _EMPTY = "Nothing needs you.\nAgents' questions and notes, look-alikes, drift and conflicts will be listed here."
 _NO_MATCH = "Nothing like that needs you.\n{back} goes back."
@@ -62,10 +51,9 @@ _MAX_TITLE_LINES, _MIN_WRAPPING_HEIGHT = 3, 18
 
 
 def _choices(entry: Entry) -> Hints:
-    """Return the verdicts on look-alikes of which one is a rule."""
-    if entry.rule == entry.uids[0]:
-        return [("keep_current", "keep the rule"), ("keep_other", "keep the old note"), ("keep_both", "both hold")]
-    return [("keep_other", "keep the rule"), ("keep_current", "keep the new note"), ("keep_both", "both hold")]
+    """Return the verdicts on look-alikes that have no usual one."""
+    left, right = ("keep the note", "keep the rule") if entry.is_dispute else ("new only", "old only")
+    return [("keep_current", left), ("keep_other", right), ("keep_both", "both hold")]
 
 
 class _Entries(MarkableList):
@@ -198,7 +186,7 @@ class InboxScreen(MasterDetail):
         elif entry.type in GROUPS:
             self._unfolded ^= {entry.key}
             self.reload()
-        elif entry.type == "similar" and not entry.rule and not inbox.caution(self.app.space, entry):
+        elif entry.type == "similar" and not entry.needs_choice and not inbox.caution(self.app.space, entry):
             self.do_keep_current()
         else:
             self.do_done()
@@ -218,10 +206,10 @@ class InboxScreen(MasterDetail):
 
     def do_done(self) -> None:
         chosen = self._chosen()
-        disputed = next((entry for entry in chosen if entry.rule), None)
-        if others := [entry for entry in chosen if entry.type != "question" and not entry.rule]:
+        disputed = next((entry for entry in chosen if entry.needs_choice), None)
+        if others := [entry for entry in chosen if entry.type != "question" and not entry.needs_choice]:
             notes = ["The questions stay."] if any(entry.type == "question" for entry in chosen) else []
-            notes += ["Notes that may contradict a rule stay, for you to choose."] if disputed else []
+            notes += ["Notes that may contradict others stay, for you to choose."] if disputed else []
             self._judge(others, lambda space: inbox.accept(space, others), " ".join(notes))
         elif disputed:
             choices = (f"{{{action}}} {label}" for action, label in _choices(disputed))
@@ -230,7 +218,7 @@ class InboxScreen(MasterDetail):
             self._judge(chosen, lambda space: inbox.accept(space, chosen), "It stays open among the threads.")
 
     def do_reject(self) -> None:
-        if not (writes := [entry for entry in self._chosen() if entry.reason == "written"]):
+        if not (writes := [entry for entry in self._chosen() if entry.is_write]):
             raise Unavailable("That takes back what an agent saved or changed. {delete} deletes any record.")
         self._judge(writes, lambda space: inbox.reject(space, writes))
 
@@ -270,7 +258,8 @@ class InboxScreen(MasterDetail):
         """Keep one or both sides of each chosen conflict or group of look-alikes."""
         if not (pairs := [entry for entry in self._chosen() if entry.type in ("conflict", "similar")]):
             raise Unavailable("That chooses between look-alikes, or between the two versions of a conflict.")
-        self._judge(pairs, lambda space: inbox.keep(space, pairs, side))
+        stands = side == "other" and all(entry.is_dispute for entry in pairs)
+        self._judge(pairs, lambda space: inbox.keep(space, pairs, side), "The rule stands." if stands else "")
 
     def _judge(self, entries: Sequence[Entry], work: Callable[[Workspace], object], note: str = "") -> None:
         """Move on at once, and write the verdict. If the write fails, the reload brings the entries back."""
@@ -314,11 +303,12 @@ class InboxScreen(MasterDetail):
             return _MARKED_HINTS
         if entry.key in self._unfolded:
             return [("open", "fold"), *_GROUP_HINTS[1:]]
-        if entry.rule:
-            return [*_choices(entry), ("merge", "merge")]
-        if entry.type == "similar" and inbox.caution(self.app.space, entry):
-            return [("open", "keep both"), *_SIMILAR_HINTS]
-        return _HINTS.get(entry.type, _WRITE_HINTS)
+        hints = _HINTS.get(entry.type, _WRITE_HINTS)
+        if entry.needs_choice:
+            hints = [*_choices(entry), ("merge", "merge")]
+        elif entry.type == "similar" and inbox.caution(self.app.space, entry):
+            hints = [("open", "keep both"), *_SIMILAR_HINTS]
+        return [*hints[:3], _TAKE_BACK, *hints[3:]] if entry.is_write and entry.reason != "written" else hints
 
     def _current(self) -> Entry:
         if self.rows.cursor.key is None:
@@ -345,7 +335,7 @@ class InboxScreen(MasterDetail):
         return self._items[uid]
 
     def _section(self, key: str) -> str:
-        return _SECTIONS.get(self._entries[key].type, (_OTHER_SECTION,))[0]
+        return _SECTIONS.get(self._entries[key].section, (_OTHER_SECTION,))[0]
 
     def _row(self, key: str) -> Row:
         entry = self._entries[key]
@@ -354,7 +344,7 @@ class InboxScreen(MasterDetail):
             actor, when = "several" if ", " in entry.actor else entry.actor, to_datetime(entry.at)
         else:
             item = self._item(entry.uids[0])
-            icon = _SECTIONS[entry.type][1] if entry.type in _SECTIONS else Cell("  " if entry.actor else "  · ")
+            icon = _SECTIONS[entry.section][1] if entry.section in _SECTIONS else Cell("  " if entry.actor else "  · ")
             text, actor = item.title, entry.actor or item.actor
             when = to_datetime(entry.at) if entry.at else item.saved_at if isinstance(item, Note) else item.updated_at
         return [
