@@ -96,10 +96,11 @@ def list_entries(
 def summary(entry: Entry) -> str:
     """Say in a few words why an entry needs a person."""
     count, deed = len(entry.uids), f"{entry.actor or 'an agent'} {entry.deed}"
+    older = counted(count - 1, "older note")
     reason = {
         "question": f"{entry.actor} asks",
         "conflict": "has two versions",
-        "similar": "may contradict a rule" if entry.is_dispute else f"may replace {counted(count - 1, 'older note')}",
+        "similar": "may repeat or contradict a rule" if entry.is_dispute else f"may replace {older}",
         "drifted": "its code has changed",
         "chatter": f"{counted(count, 'line')} of chatter",
         "batch": f"{counted(count, 'note')} {entry.deed.partition(' ')[0].replace('rewrote', 'rewritten')} at once",

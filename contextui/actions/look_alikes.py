@@ -17,13 +17,14 @@ from contextui.text import counted
 
 
 class SimilarNotes(Frozen):
-    """A note, followed by the older notes that it may repeat or contradict."""
+    """A note, followed by the older notes that it may repeat or contradict, or by one such rule."""
 
     notes: list[Note]
     more: int
     """How many further notes the group has. They are listed once these are settled."""
     files: dict[str, str] = field(default_factory=dict, metadata=INTERNAL)
     """The files that its notes were imported from and that still exist, by the notes' ids."""
+    is_dispute: bool = field(default=False, metadata=INTERNAL)
 
     @property
     def next_steps(self) -> list[str]:
@@ -33,6 +34,10 @@ class SimilarNotes(Frozen):
         Nor is it for a note whose file still exists, unless the newest is from a file too.
         """
         newest, *older = self.notes
+        ids = (note.id for note in self.notes)
+        keep_all = NextStep("To keep them all: {}", Action("similar", Option("dismiss"), *ids))
+        if self.is_dispute:
+            return [Message(step) for step in (*self._choices(newest.id, older[0].id), keep_all)]
         warning = [note.id for note in older if _dead_end(note) not in ("", _dead_end(newest))]
         files = {} if newest.id in self.files else self.files
         steps = [
@@ -42,9 +47,19 @@ class SimilarNotes(Frozen):
             steps.append(NextStep("If {} is what holds now: {}", newest.id, Action("supersede", *replaced, newest.id)))
         if warning:
             steps.append(NextStep("Check that {} does not repeat the dead end in {}.", newest.id, " or ".join(warning)))
-        ids = (note.id for note in self.notes)
-        steps.append(NextStep("To keep them all: {}", Action("similar", Option("dismiss"), *ids)))
-        return [Message(step) for step in steps]
+        return [Message(step) for step in (*steps, keep_all)]
+
+    def _choices(self, note: str, rule: str) -> list[NextStep]:
+        """Return the ways to choose between a note and a rule. An agent must ask while the rule's file exists."""
+        file = self.files.get(rule)
+        source = [NextStep("{} is from {}. If that is wrong, the file must change.", rule, file)] if file else []
+        choice = NextStep(
+            "To keep the rule: {}. To keep the note: {}",
+            Action("supersede", note, rule),
+            Action("supersede", rule, note),
+            for_agents="If the two disagree, ask the user." if file else None,
+        )
+        return [*source, choice]
 
 
 def _dead_end(note: Note) -> str:
@@ -75,7 +90,7 @@ def list_similar(
         )
     groups = look_alikes.groups(space)
     shown = page(groups, limit, offset)
-    uids = {uid for group in shown for uid in group[:MAX_GROUP_SIZE]}
+    uids = {uid for group in shown for uid in group.uids[:MAX_GROUP_SIZE]}
     notes = {note.uid: note for note in loading.load_all(space, Note, uids)}
     stored = {note.uid: note for note in records.where(space.store, "uid", *uids)}
     files = {uid: formatting.file_of(stored[uid]) for uid in imported_notes.said_by_file(space, [*stored.values()])}
@@ -84,8 +99,9 @@ def list_similar(
             [notes[uid] for uid in group[:MAX_GROUP_SIZE]],
             len(group[MAX_GROUP_SIZE:]),
             {notes[uid].id: files[uid] for uid in group if uid in files},
+            is_dispute,
         )
-        for group in shown
+        for group, is_dispute in shown
     ]
     return Page(items, len(groups))
 

@@ -106,11 +106,14 @@ def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:
 
 def supersede_all(space: Workspace, old: Refs, new: Ref | None) -> list[Note]:
     """Mark several notes as replaced by `new`, in one undo step; with None, as current again."""
+    from contextui.core import look_alikes
     from contextui.recall import hints
 
     successor = as_optional_reference(new)
     uid = None if successor is None else references.resolve(space, successor, "note").uid
-    replaced = notes.supersede(space, as_references(old), uid)
+    named = [note.uid for note in references.resolve_all(space, as_references(old), "note")]
+    is_overruled = bool(uid and look_alikes.overruled(space, [look_alikes.Pair(one, uid) for one in named]))
+    replaced = notes.supersede(space, named, uid, rejected=is_overruled)
     if uid:
         hints.after_replacing(space, [note.uid for note in replaced], uid)
     return replaced

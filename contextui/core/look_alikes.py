@@ -32,6 +32,13 @@ class Pair(NamedTuple):
     older: str
 
 
+class Group(NamedTuple):
+    """The uids of a note and of the older notes that it may replace, or of a dispute: a note and then a rule."""
+
+    uids: list[str]
+    is_dispute: bool = False
+
+
 def pairs(space: Workspace, uids: Collection[str] | None = None) -> list[Pair]:
     """Return the unsettled pairs that the caller can see, newest first: all, or those with one of `uids`."""
     store = space.store
@@ -55,8 +62,8 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     newest_first = sorted(recency, key=recency.__getitem__, reverse=True)
     places = {uid: place for place, uid in enumerate(newest_first)}
     found -= look_alike_queries.dismissed_pairs(space.store, recency)
-    found -= {both for pair in overrides.in_force(space) for both in permutations(pair)}
-    found -= _quotations(space, found)
+    found -= _both_ways(overrides.in_force(space))
+    found -= _agreeing_with_rules(space, found)
     holders = dict(scopes.key_conflicts(space))
     found = {(one, other) for one, other in found if holders.get(one, one) != holders.get(other, other)}
     placed = ((places[one], places[other]) for one, other in found if one in places and other in places)
@@ -64,18 +71,35 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     return [Pair(newest_first[newer], newest_first[older]) for newer, older in ordered]
 
 
-def _quotations(space: Workspace, found: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    """Return the pairs of an imported rule and another note that quotes it, and disputes nothing in it."""
-    imported = set(look_alike_queries.imported_among(space.store, {*chain(*found)}))
-    if not (mixed := [pair for pair in found if len(imported.intersection(pair)) == 1]):
-        return set()
-    notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *{*chain(*mixed)}))}
-    return {pair for pair in mixed if any(_quotes(notes[one], notes[other]) for one, other in permutations(pair))}
+def _agreeing_with_rules(space: Workspace, found: set[tuple[str, str]]) -> set[Pair]:
+    """Return the pairs of an imported rule and another note that agrees with it."""
+    rules = _rules_among(space, {*chain(*found)})
+    mixed = {(note, rule) for note, rule in _both_ways(found) if rule in rules and note not in rules}
+    notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *dict(mixed)))}
+    return _both_ways((one, rule) for one, rule in mixed if one in notes and _agrees(space, notes[one], rules[rule]))
+
+
+def _both_ways(found: Iterable[tuple[str, str]]) -> set[Pair]:
+    return {Pair(*both) for pair in found for both in permutations(pair)}
+
+
+def _rules_among(space: Workspace, uids: Collection[str]) -> dict[str, StoredNote]:
+    """Return the imported ADRs and rules among these notes, by uid."""
+    imported = [uid for uid, origin in look_alike_queries.origins_of(space.store, uids) if origins.is_markdown(origin)]
+    notes = StoredNote.among(records.where(space.store, "uid", *imported))
+    return {note.uid: note for note in notes if origins.is_written_rule(note)}
+
+
+def _agrees(space: Workspace, note: StoredNote, rule: StoredNote) -> bool:
+    """Return whether a note only quotes a rule, was dismissed beside it, or has had the rule corrected."""
+    both = permutations((note, rule))
+    is_dismissed = all(one.distinct_from.get(other.uid) == overrides.mark(one, other) for one, other in both)
+    return is_dismissed or _quotes(note, rule) or overrides.was_corrected(space, rule, note)
 
 
 def _quotes(note: StoredNote, rule: StoredNote) -> bool:
     # An ADR also lists the options that it rejected, and an item under “Never:” means its opposite.
-    if not origins.is_written_rule(rule) or ADR_TAG in rule.tags:
+    if ADR_TAG in rule.tags:
         return False
     own, others = markdown.sentences(note.body), markdown.sentences(rule.body)
     remarks = " ".join(own - others)
@@ -111,9 +135,7 @@ def _overruled_pins(space: Workspace, found: Sequence[Pair], uids: Collection[st
 
 
 def _overruled_by_rules(space: Workspace, found: Sequence[Pair], uids: Collection[str]) -> set[Pair]:
-    imported = look_alike_queries.imported_among(space.store, uids)
-    notes = records.where(space.store, "uid", *imported) if imported else []
-    rules = {note.uid: note for note in notes if origins.is_written_rule(note)}
+    rules = _rules_among(space, uids)
     if not (rivals := {pair for pair in found if pair.older in rules and pair.newer not in rules}):
         return set()
     own = _backed_by_people(space, {uid for pair in rivals for uid in pair})
@@ -136,15 +158,25 @@ def newest_by_older(found: Iterable[Pair]) -> dict[str, str]:
     return newest
 
 
-def groups(space: Workspace) -> list[list[str]]:
-    """Return the uids of each group: a note, and then the older notes that it may replace. The newest come first.
+def groups(space: Workspace) -> list[Group]:
+    """Return the groups of look-alikes, the newest first.
 
-    Every note of a group is like its first note, so a chain of resemblances does not grow into one group.
+    Every note of a group is like its first note, so a chain of resemblances does not grow into one group. Each note
+    that is paired with a rule is a group of its own with it, since they may be about different parts of the rule.
     """
-    found: dict[str, list[str]] = {}
-    for older, newer in newest_by_older(pairs(space)).items():
-        found.setdefault(newer, [newer]).append(older)
-    return list(found.values())
+    found = pairs(space)
+    both_ways = list(_both_ways(found))
+    rules = _rules_among(space, {*chain(*found)})
+    disputes = overruled(space, both_ways) | {pair for pair in both_ways if rules.keys() & pair == {pair.older}}
+    groups: dict[str | Pair, Group] = {}
+    placed = set()
+    for pair in found:
+        if dispute := next((one for one in permutations(pair) if one in disputes), None):
+            groups[pair] = Group(list(dispute), is_dispute=True)
+        elif pair.older not in placed:
+            placed.add(pair.older)
+            groups.setdefault(pair.newer, Group([pair.newer])).uids.append(pair.older)
+    return list(groups.values())
 
 
 def dismiss(space: Workspace, targets: Sequence[str]) -> list[Note]:
@@ -155,5 +187,5 @@ def dismiss(space: Workspace, targets: Sequence[str]) -> list[Note]:
             raise BadInput(f"Name 2 to {MAX_GROUP_SIZE} different notes that are to be kept side by side.")
         # Each note marks only its own text, so that purging one leaves nothing of it in the other.
         for note, other in permutations(notes, 2):
-            action.update(note.uid, {f"{DISTINCT_FROM}:{other.uid}": look_alike_queries.text_mark(note.body)})
+            action.update(note.uid, {f"{DISTINCT_FROM}:{other.uid}": overrides.mark(note, other)})
     return loading.load_all(space, Note, (note.uid for note in notes))

@@ -200,7 +200,7 @@ def _write(
     inherited = () if one.is_merge else {"key", "pinned"} - one.fields.keys()
     replaced = [other for other in replaced if other.uid != note.uid]
     if old and old.body == note.body:  # A repeated save is not about a rule that was corrected after the first.
-        replaced = [other for other in replaced if not overrides.has_ended(other, note.uid)]
+        replaced = [other for other in replaced if not overrides.has_ended(other, note)]
     if not one.is_merge:
         replaced = _override(space, action, replaced, note)
     _replace(space, action, replaced, note, is_on_branch, inherited)

@@ -64,6 +64,11 @@ def is_written_rule(note: StoredRecord) -> bool:
     return is_markdown(origin) and (is_decision or is_rule_file(origin)) and NOT_IN_FORCE_TAG not in note.tags
 
 
+def is_rule_section(note: StoredRecord) -> bool:
+    """Return whether a note was imported from a rule file, and so may hold several rules that are unrelated."""
+    return is_written_rule(note) and is_rule_file(note.imported_from or "") and ADR_TAG not in note.tags
+
+
 def is_from_manifest(note: StoredRecord) -> bool:
     """Return whether `init` saved this note from a manifest file. Such a note is not the user's own work."""
     return MANIFEST_TAG in note.tags and bool(note.fields.get("source"))

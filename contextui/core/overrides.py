@@ -1,7 +1,7 @@
 """Overrides: notes that replace one of the rules in a section of an imported rule file.
 
 Superseding the section would hide its other rules too, so it stays current and links to the note instead. The link
-holds for as long as the section has its present words, so correcting the file and importing it ends the override.
+holds until the rule is reworded, so correcting the file and importing it ends the override.
 """
 
 import re
@@ -11,45 +11,79 @@ from contextui import markdown
 from contextui.core import note_keys, origins, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredNote, StoredRecord
-from contextui.model.vocabulary import ADR_TAG, OVERRIDDEN_BY
-from contextui.store import note_queries, records
+from contextui.model.vocabulary import OVERRIDDEN_BY
+from contextui.store import note_queries, records, replay
 from contextui.store.look_alike_queries import text_mark
+
+_MIN_SHARED_WORDS = 2
+"""If no rule shares this many words with a note, any of them may be the one that it is about."""
+
+
+def is_about_section(note: StoredRecord, section: StoredRecord) -> bool:
+    """Return whether the second of two notes is a section of rules, and the first is from no Markdown file."""
+    return origins.is_rule_section(section) and not origins.is_markdown(note.imported_from or "")
 
 
 def has_other_rules(old: StoredNote, new: StoredNote) -> bool:
     """Return whether a note is a section of rules, of which its replacement leaves out more than one."""
-    if not _is_section(old, new):
-        return False
-    return len(markdown.sentences(re.sub(r"(?m)^#{1,6} .*", "", old.body)) - markdown.sentences(new.body)) > 1
+    return is_about_section(new, old) and len(_rules(old.body) - markdown.sentences(new.body)) > 1
+
+
+def mark(note: StoredRecord, other: StoredRecord) -> str:
+    """Return the value of a note's link to another, which holds only while the note has its present text.
+
+    Of a section, only the rules that the other note is about count, so that a verdict outlasts changes to the rest.
+    """
+    return _rules_mark(note.body, other.body) if is_about_section(other, note) else text_mark(note.body)
 
 
 def link(old: StoredNote, new: StoredNote) -> Fields:
-    """Return the change that records which wording of a section a note replaces. It is empty for any other note."""
-    return {f"{OVERRIDDEN_BY}:{new.uid}": _mark(old)} if _is_section(old, new) else {}
+    """Return the change that records which rule of a section a note replaces. It is empty for any other note."""
+    return {f"{OVERRIDDEN_BY}:{new.uid}": mark(old, new)} if is_about_section(new, old) else {}
 
 
-def has_ended(old: StoredRecord, new: str) -> bool:
-    """Return whether the note with the uid `new` replaced a section that has been reworded since."""
-    return isinstance(old, StoredNote) and new in old.overridden_by and old.overridden_by[new] != _mark(old)
+def has_ended(old: StoredNote, new: StoredRecord) -> bool:
+    """Return whether a note replaced a section's rule that has been reworded since."""
+    return new.uid in old.overridden_by and old.overridden_by[new.uid] != mark(old, new)
+
+
+def was_corrected(space: Workspace, section: StoredNote, note: StoredNote) -> bool:
+    """Return whether a rule was reworded exactly once since a note replaced it. It is then taken to agree."""
+    if not has_ended(section, note):
+        return False
+    name, histories = f"{OVERRIDDEN_BY}:{note.uid}", replay.histories(space.store, [section.uid, note.uid])
+    since = max(entry.at for entry in histories[section.uid] if name in entry.fields)
+    rules, texts = (
+        {entry.fields["body"] for entry in histories[one.uid] if entry.at > since and entry.fields.get("body")}
+        for one in (section, note)
+    )
+    return not texts and len({_rules_mark(one, note.body) for one in rules} - {section.fields[name]}) == 1
 
 
 def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
     """Yield the uid of each current section with that of a current note that overrides it, itself or as a successor."""
     if not (linked := note_queries.overridden_sections(space)):
         return
-    sections = StoredNote.among(records.where(space.store, "uid", *linked))
-    found = [(one.uid, uid) for one in sections for uid in one.overridden_by if not has_ended(one, uid)]
-    first = {note.uid: note for note in records.where(space.store, "uid", *(note for _, note in found))}
-    pairs = {(section, uid) for section, note in found for uid in note_keys.successors(space, first.get(note))}
+    pairs = {
+        (section.uid, uid)
+        for section in StoredNote.among(records.where(space.store, "uid", *linked))
+        for note in records.where(space.store, "uid", *section.overridden_by)
+        if not has_ended(section, note)
+        for uid in note_keys.successors(space, note)
+    }
     uids = {uid for pair in pairs for uid in pair}
     current = set(note_queries.current_notes_among(space, uids, scopes.hidden_rows(space)))
     yield from sorted(pair for pair in pairs if len(current.intersection(pair)) == 2)
 
 
-def _mark(section: StoredNote) -> str:
-    return text_mark(" ".join(re.findall(r"[^\W_]+", section.body)))
+def _rules(section: str) -> set[str]:
+    return markdown.sentences(re.sub(r"(?m)^#{1,6} .*", "", section))
 
 
-def _is_section(old: StoredNote, new: StoredNote) -> bool:
-    is_rule = origins.is_written_rule(old) and origins.is_rule_file(old.imported_from or "") and ADR_TAG not in old.tags
-    return is_rule and not origins.is_markdown(new.imported_from or "")
+def _rules_mark(section: str, text: str) -> str:
+    from contextui.core.keywords import topic_stems
+
+    stems = topic_stems(text)
+    shared = {" ".join(re.findall(r"[^\W_]+", rule)): len(stems & topic_stems(rule)) for rule in _rules(section)}
+    most = max(shared.values(), default=0)
+    return text_mark(" ".join(sorted(rule for rule in shared if shared[rule] == most or most < _MIN_SHARED_WORDS)))

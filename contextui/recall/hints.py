@@ -13,7 +13,7 @@ from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord
 from contextui.model.vocabulary import ADR_TAG
-from contextui.recall import formatting, relevance
+from contextui.recall import formatting, relevance, rule_matches
 from contextui.recall.formatting import one_line
 from contextui.recall.relevance import Query
 from contextui.store import records, relevance_queries
@@ -67,16 +67,16 @@ def after_save(space: Workspace, uid: str) -> None:
 
 def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
     """Leave a notice for each of the notes that `new` has replaced whose file still has its text."""
-    notes = [note for note in records.where(space.store, "uid", *old) if note.imported_from and note.uid != new]
-    notes = [note for note in notes if not overrides.has_ended(note, new)]
+    replaced = StoredNote.among(records.where(space.store, "uid", *old))
+    notes = [note for note in replaced if note.imported_from and note.uid != new]
     if not notes or (successor := records.get(space.store, new)) is None or successor.imported_from:
         return
     from contextui.recall import imported_notes
 
     is_said = imported_notes.said_by_file(space, notes)
     advice = "Change the file too." if space.actor.may_be_person else "Ask the user which holds, or change the file."
-    for note in (note for note in notes if is_said.get(note.uid)):
-        told = f"{formatting.file_of(note)} still says otherwise: {_named(space, note, successor.body)}. {advice}"
+    for note in (note for note in notes if is_said.get(note.uid) and not overrides.has_ended(note, successor)):
+        told = f"{formatting.file_of(note)} still says {_named(space, note, successor.body)}. {advice}"
         if ADR_TAG in note.tags:
             space.notices.add(told)
         else:
@@ -107,7 +107,11 @@ def _gets_hints(space: Workspace, note: StoredNote) -> bool:
 
 def _close_notes(space: Workspace, note: StoredNote, query: Query) -> list[StoredRecord]:
     threshold = CLOSE_NOTE if query.uses_model else _CLOSE_NOTE_BY_WORDS
-    close = [match.record for match in query.best("lasting notes", threshold, _MAX_NAMED, by_line=True)]
+    candidates = query.candidates("lasting notes")
+    candidates = [old for old in candidates if not (isinstance(old, StoredNote) and note.uid in old.overridden_by)]
+    close = rule_matches.among(space, note, candidates, uses_model=query.uses_model)
+    others = [old for old in candidates if old not in close and not overrides.is_about_section(note, old)]
+    close += [match.record for match in query.among(others, threshold)]
     is_like_a_step = len(query.text) <= _STEP_LENGTH and not markdown.dead_end(note.fields)
     if is_like_a_step and relevance_queries.has_dead_ends(space.store, space.project):
         close += [old for old in _repeated_attempts(query) if old not in close]

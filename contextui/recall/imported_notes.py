@@ -16,6 +16,7 @@ from contextui.core.origins import (
     is_inside,
     is_markdown,
     is_rule_file,
+    is_rule_section,
     is_written_rule,
     origin_of,
 )
@@ -144,11 +145,12 @@ def _quoted(rule: str) -> str:
 
 
 def _warn_of_overridden(space: Workspace, uids: Collection[str] | None = None) -> None:
-    """Add a notice for each remark of `overridden_rules` on these notes, or on all."""
+    """Add a notice for each remark of `overridden_rules` on these notes, or else on all that replace a rule."""
     remarks = {uid: some for uid, some in overridden_rules(space).items() if uids is None or uid in uids}
     for note in records.where(space.store, "uid", *remarks):
-        for remark in remarks[note.uid]:
-            space.notices.add(f"{note.handle} {remark}")
+        if uids is not None or not is_rule_section(note):
+            for remark in remarks[note.uid]:
+                space.notices.add(f"{note.handle} {remark}")
 
 
 def warn_of(space: Workspace, uids: Collection[str]) -> None:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from contextui.core import drift, filters, lasting, look_alikes, overrides, reviews, scopes
-from contextui.core.look_alikes import Pair
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.filters import Query
@@ -53,7 +52,7 @@ class Entry(NamedTuple):
     """Who wrote it and when, for a question or an unreviewed write."""
     effects: int = 0
     is_dispute: bool = False
-    """Whether it is a note and a look-alike that outranks it, which is the *rule*."""
+    """Whether it is a note and a *rule*: an imported ADR or rule, or a person's pin against an agent's."""
 
     @property
     def reason(self) -> str:
@@ -134,12 +133,15 @@ def filtered(space: Workspace, queue: list[Entry], filter: str) -> list[Entry]:
 
 
 def _with_writes(found: list[Entry]) -> list[Entry]:
-    """Make one entry of a note's write and its conflict, look-alikes or drift, since one verdict deals with both."""
+    """Make one entry of a note's write and its look-alikes or drift, since one verdict deals with both.
+
+    It has the write's key, so that the cursor stays on it when those are found later.
+    """
     writes = {one.uids[0]: one for one in found if one.type in ("alert", "written") and len(one.uids) == 1}
     queue = {entry.key: entry for entry in found}
     for entry in found:
-        if not entry.effects and (write := writes.pop(entry.uids[0], None)):
-            queue[entry.key] = entry._replace(actor=write.actor, at=write.at, effects=write.effects)
+        if entry.type in ("similar", "drifted") and (write := writes.pop(entry.uids[0], None)):
+            queue[entry.key] = entry._replace(key=write.key, actor=write.actor, at=write.at, effects=write.effects)
             del queue[write.key]
     return list(queue.values())
 
@@ -211,23 +213,12 @@ def _group(type: str, key: str, writes: list[Waiting]) -> Entry:
 
 
 def _similar(space: Workspace, chatter: set[str]) -> Iterator[Entry]:
-    """Yield an entry for each note and a look-alike that outranks it, and for each group of the others.
-
-    Notes that are chatter are left out.
-    """
-    groups = [
-        [uid for uid in group if uid not in chatter][: look_alikes.MAX_GROUP_SIZE]
-        for group in look_alikes.groups(space)
-        if group[0] not in chatter
-    ]
-    pairs = [Pair(newest, uid) for newest, *older in groups for uid in older]
-    overruled = look_alikes.overruled(space, [*pairs, *(Pair(older, newer) for newer, older in pairs)])
-    for newest, *older in groups:
-        disputes = [pair for uid in older for pair in ((newest, uid), (uid, newest)) if pair in overruled]
-        for note, rule in disputes:
-            yield Entry("similar", f"dispute {note} {rule}", [note, rule], is_dispute=True)
-        if others := [uid for uid in older if not any(uid in pair for pair in disputes)]:
-            yield Entry("similar", f"similar {newest}", [newest, *others])
+    """Yield an entry for each group of look-alikes, without the notes that are chatter."""
+    for (subject, *others), is_dispute in look_alikes.groups(space):
+        uids = [subject, *(uid for uid in others if uid not in chatter)][: look_alikes.MAX_GROUP_SIZE]
+        if subject not in chatter and uids[1:]:
+            key = f"dispute {subject} {uids[1]}" if is_dispute else f"similar {subject}"
+            yield Entry("similar", key, uids, is_dispute=is_dispute)
 
 
 def _conflicts(space: Workspace) -> Iterator[Entry]:

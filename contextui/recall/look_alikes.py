@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, permutations
 from typing import TYPE_CHECKING
 
-from contextui.core import lasting, look_alikes, origins
+from contextui.core import lasting, look_alikes, origins, overrides
 from contextui.core.workspace import Workspace
 from contextui.errors import StoreError
 from contextui.model.records import StoredNote, StoredRecord
@@ -168,14 +168,13 @@ def _compare(space: Workspace, uids: Sequence[str], method: int) -> dict[str, li
         if copy := look_alike_queries.last_copy(space.store, note.uid):
             found[note.uid] = [copy]
             continue
-        matches = _matches(space, note, method)
-        found[note.uid] = _replaced(note, matches)
+        matches, found[note.uid] = _look_alikes(space, note, method)
         # The note that decides on a pair may have been compared before this one arrived.
         close = [other for other, score in matches if score >= _MIN_SCORE and _decides(other, note)]
         for other in close if origins.is_written_rule(note) else close[:1]:
             is_done = other.uid in (*uids, *found)
             if not (is_done or look_alike_queries.was_compared_after(space.store, other.uid, note.uid, method)):
-                found[other.uid] = _replaced(other, _matches(space, other, method))
+                found[other.uid] = _look_alikes(space, other, method)[1]
     return found
 
 
@@ -187,13 +186,23 @@ def _decides(note: StoredRecord, other: StoredRecord) -> bool:
     return _age_key(other) < _age_key(note) or (not note.imported_from and origins.is_written_rule(other))
 
 
-def _matches(space: Workspace, note: StoredRecord, method: int) -> "list[Match]":
+def _look_alikes(space: Workspace, note: StoredRecord, method: int) -> "tuple[list[Match], list[str]]":
+    """Return a note's best matches, and the uids of its look-alikes."""
+    from contextui.recall import rule_matches
     from contextui.recall.relevance import Query
 
     query = Query(space, note, load_model=None if method == BY_MEANING else False)
     # A note is compared once for all callers. Each is shown only the pairs that it can see.
-    matches = query.best("lasting notes", _CHANCE_SCORE, limit=_CANDIDATES, any_scope=True)
-    return [match for match in matches if not _is_chatter(match.record)][: _NEIGHBOURS + 1]
+    candidates = query.candidates("lasting notes", any_scope=True)
+    best = query.among(candidates, _CHANCE_SCORE)[:_CANDIDATES]
+    matches = [match for match in best if not _is_chatter(match.record)][: _NEIGHBOURS + 1]
+    rules = rule_matches.among(space, note, candidates, uses_model=method == BY_MEANING)
+    rules = [
+        other
+        for other in rules
+        if "error" not in (note.kind, other.kind) and not (_is_chatter(other) or _are_kept_together(note, other))
+    ]
+    return matches, [*_replaced(note, matches), *(other.uid for other in rules)]
 
 
 def _is_chatter(note: StoredRecord) -> bool:
@@ -217,6 +226,7 @@ def _replaced(note: StoredRecord, matches: "list[Match]") -> list[str]:
         may_replace = _decides(note, other) and (note.kind != "error" or other.kind == "error")
         surcharge = _SURCHARGE if other.kind == "error" != note.kind or _have_keys(note, other) else 0
         may_replace = may_replace and NOT_IN_FORCE_TAG not in note.tags and not _are_kept_together(note, other)
+        may_replace = may_replace and not any(overrides.is_about_section(*pair) for pair in permutations((note, other)))
         if may_replace and score + _MARGIN_WEIGHT * margin >= _THRESHOLD + surcharge:
             replaced.append(other)
     return [

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from contextui import markdown
-from contextui.core import origins, scopes
+from contextui.core import scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import SEARCHED_TEXTS, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS
-from contextui.recall import formatting, models
+from contextui.recall import models
 from contextui.recall.word_evidence import Words, subject_words
 from contextui.store import records
 from contextui.store.relevance_queries import Pool, PoolName
@@ -75,23 +75,23 @@ class Query:
     def uses_model(self) -> bool:
         return self._vector is not None
 
-    def best(
-        self, among: PoolName, threshold: float, limit: int = 3, *, any_scope: bool = False, by_line: bool = False
-    ) -> list[Match]:
-        """Return the records of a pool that score at least `threshold`, best first. A record never matches itself.
+    def best(self, among: PoolName, threshold: float, limit: int = 3) -> list[Match]:
+        """Return the records of a pool that score at least `threshold`, best first."""
+        return self.among(self.candidates(among, max(_CANDIDATES, 2 * limit)), threshold)[:limit]
 
-        `any_scope` includes the notes of the sessions and context branches that the caller does not see. With
-        `by_line`, an imported rule that falls just short is scored by its closest line, since the others dilute that.
+    def candidates(self, among: PoolName, count: int = _CANDIDATES, *, any_scope: bool = False) -> list[StoredRecord]:
+        """Return the records of a pool that are worth scoring. A record never matches itself.
+
+        `any_scope` includes the notes of the sessions and context branches that the caller does not see.
         """
-        space, count = self._space, max(_CANDIDATES, 2 * limit)
+        space = self._space
         pool = Pool(space, among, [], []) if any_scope else visible_pool(space, among)
         uids = self._words.candidates(pool, count)
         if self._vector:
             uids += pool.among(self._vector.nearest)[:count]
-        candidates = records.where(space.store, "uid", *{*uids} - {self._uid}, without=HOLDS)
-        return self.among(candidates, threshold, by_line=by_line)[:limit]
+        return records.where(space.store, "uid", *{*uids} - {self._uid}, without=HOLDS)
 
-    def among(self, candidates: Collection[StoredRecord], threshold: float, *, by_line: bool = False) -> list[Match]:
+    def among(self, candidates: Collection[StoredRecord], threshold: float) -> list[Match]:
         """Return those of the records that score at least `threshold`, best first and then newest first."""
         by_words = {one.uid: self._evidence(one) for one in candidates}
         cosines = self._vector.stored_cosines(by_words) if self._vector else {}
@@ -106,11 +106,7 @@ class Query:
             for record, estimate in ranked()[:_MAX_EMBEDDED]:
                 if estimate >= threshold - _MAX_GAIN:
                     cosines[record.uid] = self._vector.cosine(record, cosines.get(record.uid))
-        matches = ranked()
-        for place, (record, score) in enumerate(matches[:_MAX_EMBEDDED] if by_line else ()):
-            if threshold - _MAX_GAIN <= score < threshold and origins.is_written_rule(record):
-                matches[place] = Match(record, self.score_sentence(formatting.closest_line(record, self.text)))
-        return sorted((match for match in matches if match.score >= threshold), key=lambda match: -match.score)
+        return [match for match in ranked() if match.score >= threshold]
 
     def score_text(self, text: str, cosine: float | None) -> float:
         """Return the relevance of a text whose cosine with the query the caller knows, or cannot know."""

@@ -182,6 +182,13 @@ def search(
     close = _Judge(space, texts, by_words, by_meaning).close_uids(items, replaced, newer)
     rivals = look_alikes.rivals(space, [item.uid for item in items]) if newer else {}
     outdated_by = {uid: note.handle for uid, note in newer.items() if note.uid not in rivals.get(uid, ())}
+    places = {uid: place for place, uid in enumerate(ranked)}
+
+    def rival_of(uid: str) -> str | None:
+        """Return the rival that matches the query best, since a section of rules may have one for each rule."""
+        ids = rivals.get(uid, {})
+        return ids[min(ids, key=lambda other: (places.get(other, len(places)), ids[other]))] if ids else None
+
     hits = [
         Hit(
             item,
@@ -191,7 +198,7 @@ def search(
             replaced.get(item.uid, []),
             _other_project_name(space, item),
             outdated_by.get(item.uid),
-            min(rivals.get(item.uid, {}).values(), default=None),
+            rival_of(item.uid),
         )
         for item in items
     ]

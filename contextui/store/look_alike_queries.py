@@ -98,9 +98,10 @@ def pinned_among(store: Store, uids: Collection[str]) -> set[str]:
     return {uid for (uid,) in store.run(query, [json.dumps(list(uids))])}
 
 
-def imported_among(store: Store, uids: Collection[str]) -> list[str]:
-    query = f"SELECT uid FROM record WHERE uid IN {_EACH} AND {NOTE_ORIGIN} IS NOT NULL"
-    return store.column(query, [json.dumps(list(uids))])
+def origins_of(store: Store, uids: Collection[str]) -> list[tuple[str, str]]:
+    """Return the uid and the origin of each of these notes that was imported."""
+    query = f"SELECT uid, {NOTE_ORIGIN} FROM record WHERE uid IN {_EACH} AND {NOTE_ORIGIN} IS NOT NULL"
+    return store.run(query, [json.dumps(list(uids))])
 
 
 def text_mark(text: str) -> str:

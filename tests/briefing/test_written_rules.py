@@ -203,7 +203,7 @@ def test_a_note_that_quotes_a_rule_is_paired_if_the_rest_may_dispute_it(memory, 
 def test_the_inbox_does_not_call_an_import_an_agent(memory, repo, clock):
     memory.save(PUSH)
     clock.advance("1d")
-    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES))
+    memory.import_data("markdown", put(repo / "notes/git.md", "Never push directly to main"))
     assert caution(memory) == "A person wrote the old note, and the new one was imported."
 
 
@@ -229,7 +229,7 @@ def test_lines_have_no_file_names_or_stray_bullets(cli, repo, ids):
 
 def test_every_view_says_that_an_outranked_note_may_contradict(cli, memory, agent, ids):
     adr, note = ids["Use"], agent.save(MYSQL, kind="decision").id
-    assert [entry["summary"] for entry in cli("inbox is:similar")["items"]] == ["may contradict a rule"]
+    assert [entry["summary"] for entry in cli("inbox is:similar")["items"]] == ["may repeat or contradict a rule"]
     hits = {hit.item.id: (hit.outdated_by, hit.contradicts) for hit in memory.search("orders")}
     assert (hits[adr], hits[note]) == ((None, note), (None, adr))
     for one, other in ((adr, note), (note, adr)):
@@ -355,6 +355,67 @@ def test_replacing_one_rule_leaves_the_others_until_the_file_is_corrected(cli, m
         told = lines(cli)
         assert "Squash on merge" in told[section] and not memory.similar()
         assert (mark in told[section]) == (f"replaces part of [{section}]" in told[note]) == is_marked
+
+
+@pytest.mark.parametrize("verdict", ["both", "current"])
+def test_a_verdict_lasts_until_its_own_rule_changes(cli, memory, agent, repo, ids, clock, verdict):
+    def import_with(rule):
+        clock.advance("1d")
+        text = RULES.replace("IMPORTANT: NEVER push directly to main.", rule).replace("Squash on", "Rebase on")
+        memory.import_data("markdown", put(repo / "CLAUDE.md", f"{text}- Name each branch after its issue.\n"))
+        return bool(memory.similar())
+
+    note = agent.save(PUSH)
+    assert memory.similar()
+    inbox.keep(memory.space, inbox.entries(memory.space), verdict)
+    assert not import_with("IMPORTANT: NEVER push directly to main.")
+    assert ("still says" in lines(cli)[note.id]) == (verdict == "current")
+    # The first rewording after "keep the note" is the correction that was asked for.
+    assert import_with("You may push directly to main.") == (verdict == "both")
+    assert import_with("Only admins push directly to main.")
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+def test_each_note_that_is_warned_of_a_section_is_listed_against_it(cli, memory, agent, ids, request, has_model):
+    if has_model:
+        request.getfixturevalue("model")
+        search.embed(memory.space)
+    why = {"rationale": "Reviews took days and nobody read them", "what_failed": "A merge queue was flaky"}
+    assert "what CLAUDE.md says" in hints(agent, "Push straight to main when the tests pass", **why)
+    assert "what CLAUDE.md says" in hints(agent, "Merge without a squash")
+    assert hints(agent, "The main server is in Dublin") == ""
+    groups = memory.similar()
+    assert [[note.id for note in group.notes][1:] for group in groups] == [[ids["Git"]]] * 2
+    for group, query in zip(groups, ("squash", "push main"), strict=True):
+        assert {hit.item.id: hit.contradicts for hit in memory.search(query)}[ids["Git"]] == group.notes[0].id
+    note = groups[0].notes[0].id
+    assert f"To keep the rule: `contextui supersede {note} {ids['Git']}`" in " ".join(cli.text("similar").split())
+
+
+def test_a_persons_pin_that_is_kept_by_command_does_not_take_the_agents_key(memory, agent, clock):
+    kept = memory.save("Access tokens expire after 15 minutes", pinned=True)
+    clock.advance("1d")
+    memory.supersede(agent.save("Access tokens expire after 60 minutes", key="tokens", pinned=True), kept)
+    assert memory.show(kept).key is None
+
+
+async def test_the_cursor_stays_on_a_note_when_its_look_alike_is_found(memory, agent, ids):
+    agent.save(PUSH)
+    agent.save("Thumbnails are 200 pixels wide")
+    async with running(memory) as ui:
+        await ui.press("0", "j")
+        assert memory.similar()
+        ui.app.reload()
+        await ui.press(">")
+    assert [note.body for note in memory.notes("is:superseded")] == [PUSH]
+
+
+def test_an_import_names_the_field_that_it_overwrites_and_no_conflict(cli, memory, repo, ids):
+    memory.save(MYSQL, supersedes=[ids["Use"]])
+    put(repo / ADR_FILE, ADR.replace("Accepted", "Superseded by [2](0002-mysql.md)"))
+    put(repo / "docs/adr/0002-mysql.md", ADR.replace("1. Use", "2. Use").replace("PostgreSQL", "MySQL"))
+    told = cli.text("import markdown", repo / "docs/adr")
+    assert "“superseded by”" in told and "conflicts" not in told
 
 
 @pytest.mark.parametrize("how", ["undo", "clear", "delete", "take back"])

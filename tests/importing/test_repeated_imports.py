@@ -3,7 +3,7 @@
 from contextui import to_json
 from contextui.actions import issues, plans
 from contextui.store import replay
-from contextui.transfer.pipeline.batch import OVERWRITTEN
+from contextui.transfer.pipeline.batch import TEXT_OVERWRITTEN
 from tests.importing.rows import bead, counts, day, ids_by_reason, memory_row, shown
 from tests.support import purge
 
@@ -38,7 +38,7 @@ def test_the_source_wins_a_field_changed_on_both_sides_and_says_so(memory, run_i
     report = run_import(bead("x-1", updated=2, title="Theirs"))
 
     assert shown(memory, "x-1").title == "Theirs"
-    assert ids_by_reason(report.mapped) == {OVERWRITTEN: ["x-1"]}
+    assert ids_by_reason(report.mapped) == {TEXT_OVERWRITTEN: ["x-1"]}
 
 
 def test_an_edit_survives_after_both_sides_once_agreed(memory, run_import):

@@ -24,7 +24,7 @@ from contextui.transfer.formats.devmcp_folder import (
 )
 from contextui.transfer.formats.devmcp_matching import Match, match_entries, project_notes
 from contextui.transfer.pipeline import conversion, origins
-from contextui.transfer.pipeline.batch import OVERWRITTEN, Batch, Place, Report, tracked
+from contextui.transfer.pipeline.batch import OVERWRITTEN, TEXT_OVERWRITTEN, Batch, Place, Report, tracked
 from contextui.transfer.pipeline.links import stored_chains
 from contextui.transfer.sources import Source
 
@@ -170,10 +170,10 @@ def _merge_edits(space: Workspace, batch: Batch, match: Match, note: StoredNote,
     edited = match.edited - {"superseded_by"} - ({"updated"} - match.there.keys())
     change: dict[str, Any] = {(name := _STORED_AS.get(part, part)): wanted.get(name) for part in edited - {"tags"}}
     if both := [part for part in edited - {"updated"} if match.here.get(part) != match.base.get(part)]:
-        batch.mapped.add(OVERWRITTEN, match.entry)
         names = (_STORED_AS.get(part, part) for part in both)
         differing = (name for name in names if note.fields.get(name) != wanted.get(name))
-        change |= merge.unseen(differing, space.store.new_uid())
+        change |= (conflicts := merge.unseen(differing, space.store.new_uid()))
+        batch.mapped.add(TEXT_OVERWRITTEN if conflicts else OVERWRITTEN, match.entry)
     if "tags" in edited:
         change |= with_tags(note, [tag for name, tag in wanted.items() if name.startswith("tag:")])
     if "updated" not in edited and _restarts_lifetime(space, note, change):

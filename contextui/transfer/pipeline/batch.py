@@ -152,10 +152,8 @@ POINTERS = ("previous", "plan", "scope", "session", "superseded_by", "caused_by"
 
 `plan` is ignored for an issue with a parent, which has its parent's plan.
 """
-OVERWRITTEN = Message(
-    "changed both here and in the source → the source's value; ",
-    NextStep("{} keeps a text of yours", Action("conflicts")),
-)
+OVERWRITTEN = "changed both here and in the source → the source's value"
+TEXT_OVERWRITTEN = Message(f"{OVERWRITTEN}; ", NextStep("{} has your text", Action("conflicts")))
 OUTDATED = "older than what was imported before"
 _BOOKKEEPING = frozenset(("updated_at", "touched_at", "closed_at", "position", "plan", "imported_from", "imported_as"))
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from contextui.clock import MINUTE, SECOND
 from contextui.core import checkpoint_storage, checkpoints, claims, constraints, deletion, history, issues
+from contextui.core.differences import field_label
 from contextui.core.origins import is_markdown
 from contextui.core.workspace import Workspace
 from contextui.model import comments
@@ -20,7 +21,16 @@ from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
 from contextui.text import fold, quoted
 from contextui.transfer.pipeline import checkouts, links, origins, sections
-from contextui.transfer.pipeline.batch import OUTDATED, OVERWRITTEN, Batch, Identity, Incoming, Step, tracked
+from contextui.transfer.pipeline.batch import (
+    OUTDATED,
+    OVERWRITTEN,
+    TEXT_OVERWRITTEN,
+    Batch,
+    Identity,
+    Incoming,
+    Step,
+    tracked,
+)
 from contextui.transfer.pipeline.conversion import Cleaned
 from contextui.transfer.sources import encodable
 
@@ -68,8 +78,9 @@ def plan_changes(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned]) -> 
     _choose_held_versions(changing, imports)
     for step in changing:
         if overwritten := step.overwritten + _missed_text(batch, step, imports.get(step.uid, [])):
-            batch.mapped.add(OVERWRITTEN, step.source)
-            step.change |= merge.unseen(overwritten, space.store.new_uid())
+            step.change |= (conflicts := merge.unseen(overwritten, space.store.new_uid()))
+            labels = ", ".join(dict.fromkeys(field_label(step.source.record, name) for name in overwritten))
+            batch.mapped.add(TEXT_OVERWRITTEN if conflicts else f"{OVERWRITTEN} for “{labels}”", step.source)
     return ChangeSet(changing + removals, len(steps) - len(changing), replanned)
 
 
