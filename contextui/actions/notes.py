@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from contextui.actions.arguments import Ref, Refs, as_optional_reference, as_references
-from contextui.core import cleaning, loading, notes, references
+from contextui.core import cleaning, loading, notes, origins, references
 from contextui.core.notes import Saved, listing
 from contextui.core.workspace import Workspace
 from contextui.model.items import Item, Note, NoteOptions
@@ -117,6 +117,12 @@ def supersede_all(space: Workspace, old: Refs, new: Ref | None) -> list[Note]:
     if uid:
         hints.after_replacing(space, [note.uid for note in replaced], uid)
     return replaced
+
+
+def outcome(replaced: Sequence[Note]) -> str:
+    """Return the verb that says what `supersede_all` did to these notes."""
+    is_partial = all(not note.superseded_by and origins.is_rule_file(note.source or "") for note in replaced)
+    return "Partly replaced" if is_partial else "Superseded"
 
 
 def merge(space: Workspace, refs: Refs, body: str | None = None, **options: Unpack[NoteOptions]) -> Saved:

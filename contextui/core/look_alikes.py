@@ -91,10 +91,12 @@ def _rules_among(space: Workspace, uids: Collection[str]) -> dict[str, StoredNot
 
 
 def _agrees(space: Workspace, note: StoredNote, rule: StoredNote) -> bool:
-    """Return whether a note only quotes a rule, was dismissed beside it, or has had the rule corrected."""
+    """Return whether a note only quotes a rule, was dismissed beside it, or has had the rule corrected to match."""
     both = permutations((note, rule))
     is_dismissed = all(one.distinct_from.get(other.uid) == overrides.mark(one, other) for one, other in both)
-    return is_dismissed or _quotes(note, rule) or overrides.was_corrected(space, rule, note)
+    if is_dismissed or _quotes(note, rule):
+        return True
+    return bool(corrected := overrides.correction(space, rule, note)) and not re.search(_NEGATION, corrected)
 
 
 def _quotes(note: StoredNote, rule: StoredNote) -> bool:

@@ -12,7 +12,7 @@ from contextui.core import note_keys, origins, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import OVERRIDDEN_BY
-from contextui.store import note_queries, records, replay
+from contextui.store import merge, note_queries, records, replay
 from contextui.store.look_alike_queries import text_mark
 
 _MIN_SHARED_WORDS = 2
@@ -34,7 +34,9 @@ def mark(note: StoredRecord, other: StoredRecord) -> str:
 
     Of a section, only the rules that the other note is about count, so that a verdict outlasts changes to the rest.
     """
-    return _rules_mark(note.body, other.body) if is_about_section(other, note) else text_mark(note.body)
+    if not is_about_section(other, note):
+        return text_mark(note.body)
+    return text_mark(" ".join(re.findall(r"[^\W_]+", " ".join(_closest_rules(note.body, other.body)))))
 
 
 def link(old: StoredNote, new: StoredNote) -> Fields:
@@ -47,17 +49,19 @@ def has_ended(old: StoredNote, new: StoredRecord) -> bool:
     return new.uid in old.overridden_by and old.overridden_by[new.uid] != mark(old, new)
 
 
-def was_corrected(space: Workspace, section: StoredNote, note: StoredNote) -> bool:
-    """Return whether a rule was reworded exactly once since a note replaced it. It is then taken to agree."""
+def correction(space: Workspace, section: StoredNote, note: StoredNote) -> str:
+    """Return the new wording of a rule that a note replaced, if that has taken up a word of the note's, and else ""."""
     if not has_ended(section, note):
-        return False
-    name, histories = f"{OVERRIDDEN_BY}:{note.uid}", replay.histories(space.store, [section.uid, note.uid])
-    since = max(entry.at for entry in histories[section.uid] if name in entry.fields)
-    rules, texts = (
-        {entry.fields["body"] for entry in histories[one.uid] if entry.at > since and entry.fields.get("body")}
-        for one in (section, note)
-    )
-    return not texts and len({_rules_mark(one, note.body) for one in rules} - {section.fields[name]}) == 1
+        return ""
+    history = replay.histories(space.store, [section.uid])[section.uid]
+    last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
+    wording = " ".join(_closest_rules(section.body, note.body))
+    return wording if (_terms(wording) & _terms(note.body)) - _terms(merge.fold(history[:last])["body"]) else ""
+
+
+def names_one_rule(section: StoredRecord, text: str) -> bool:
+    """Return whether it is clear which of a section's rules a text is about."""
+    return len(_closest_rules(section.body, text)) == 1
 
 
 def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
@@ -80,10 +84,14 @@ def _rules(section: str) -> set[str]:
     return markdown.sentences(re.sub(r"(?m)^#{1,6} .*", "", section))
 
 
-def _rules_mark(section: str, text: str) -> str:
+def _closest_rules(section: str, text: str) -> list[str]:
+    terms = _terms(text)
+    shared = {rule: len(terms & _terms(rule)) for rule in _rules(section)}
+    most = max(shared.values(), default=0)
+    return sorted(rule for rule in shared if shared[rule] == most or most < _MIN_SHARED_WORDS)
+
+
+def _terms(text: str) -> set[str]:
     from contextui.core.keywords import topic_stems
 
-    stems = topic_stems(text)
-    shared = {" ".join(re.findall(r"[^\W_]+", rule)): len(stems & topic_stems(rule)) for rule in _rules(section)}
-    most = max(shared.values(), default=0)
-    return text_mark(" ".join(sorted(rule for rule in shared if shared[rule] == most or most < _MIN_SHARED_WORDS)))
+    return topic_stems(text) | set(re.findall(r"\d+", text))

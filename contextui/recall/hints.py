@@ -73,10 +73,11 @@ def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
         return
     from contextui.recall import imported_notes
 
-    is_said = imported_notes.said_by_file(space, notes)
     advice = "Change the file too." if space.actor.may_be_person else "Ask the user which holds, or change the file."
-    for note in (note for note in notes if is_said.get(note.uid) and not overrides.has_ended(note, successor)):
-        told = f"{formatting.file_of(note)} still says {_named(space, note, successor.body)}. {advice}"
+    for note in notes:
+        if overrides.has_ended(note, successor) or not (said := imported_notes.still_said(space, note, successor)):
+            continue
+        told = f"[{note.handle}] was imported, and {said}{'' if said.endswith('”') else '.'} {advice}"
         if ADR_TAG in note.tags:
             space.notices.add(told)
         else:

@@ -129,15 +129,28 @@ def overridden_rules(space: Workspace) -> dict[str, list[str]]:
     pairs = [(rule.uid, uid) for rule in replaced for uid in note_keys.successors(space, rule)]
     pairs += overrides.in_force(space)
     notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *{*chain(*pairs)}))}
-    is_said = said_by_file(space, [notes[uid] for uid in dict(pairs)])
     found = defaultdict(list)
     for rule, note in ((notes[old], notes[new]) for old, new in pairs if not notes[new].superseded_by):
         if not rule.superseded_by:
             found[rule.uid].append(f"is partly replaced by [{note.handle}] {_quoted(lead(note.body))}")
-        if is_said.get(rule.uid) and not _is_in(_words(note.body), rule.body):
-            part, line = "" if rule.superseded_by else "part of ", _quoted(formatting.disputed_line(rule, note.body))
-            found[note.uid].append(f"replaces {part}[{rule.handle}], but {formatting.file_of(rule)} still says {line}")
+        if said := still_said(space, rule, note):
+            part = "" if rule.superseded_by else "part of "
+            found[note.uid].append(f"replaces {part}[{rule.handle}], but {said}")
     return dict(found)
+
+
+def still_said(space: Workspace, old: StoredNote, new: StoredRecord) -> str:
+    """Return the words that say what a replaced note's file still has, or "" if that is gone or is in the new note.
+
+    Of a section, only the replaced rule counts. It is quoted only if it is clear which that is.
+    """
+    if _is_in(_words(new.body), old.body):
+        return ""
+    file, line = formatting.file_of(old), formatting.disputed_line(old, new.body)
+    if is_rule_section(old) and not overrides.names_one_rule(old, new.body):
+        return f"that section of {file} is unchanged" if said_by_file(space, [old]).get(old.uid) else ""
+    disputed = old.changed({"body": line}) if is_rule_section(old) else old
+    return f"{file} still says {_quoted(line)}" if said_by_file(space, [disputed]).get(old.uid) else ""
 
 
 def _quoted(rule: str) -> str:

@@ -11,6 +11,7 @@ from peewee import SQL
 
 from contextui.markdown import dead_end
 from contextui.model.records import StoredNote
+from contextui.model.vocabulary import SECTION
 from contextui.store import conditions, fts
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
@@ -191,6 +192,13 @@ def unedited_notes(view: View, origins: Iterable[str]) -> list[tuple[int, str, s
 def notes_from(view: View, origin: str) -> list[str]:
     """Return the uids of the notes that were imported from a file."""
     return view.store.column(f"SELECT uid {_IMPORTED_NOTES} AND {NOTE_ORIGIN} = ?", [view.project, origin])
+
+
+def imported_sections(view: View) -> list[tuple[str, str]]:
+    """Return the origin and the headings of each section of a Markdown file that has a note."""
+    path = f"'$.metadata.{SECTION}'"
+    query = f"SELECT {NOTE_ORIGIN}, extra ->> {path} {_IMPORTED_NOTES} AND json_type(extra, {path}) = 'text'"
+    return view.store.run(f"{query} AND deleted_at IS NULL", [view.project])
 
 
 def replaced_imports(view: View) -> list[str]:

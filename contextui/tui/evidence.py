@@ -69,7 +69,9 @@ class Evidence:
     def _write(self, items: Sequence[Item]) -> Iterator[RenderableType]:
         item, *replaced = items
         if replaced:
-            yield _Pair(self._record(item, "new"), self._records(replaced, "replaced"))
+            is_whole = any(isinstance(one, Note) and one.superseded_by for one in replaced)
+            label = "replaced" if is_whole else "partly replaced"
+            yield _Pair(self._record(item, "new"), self._records(replaced, label))
         elif isinstance(item, Note) and (others := inbox.look_alikes_of(self._space, [item.uid])):
             yield _Pair(self._record(item, "this"), self._records(records.load_all(self._space, Item, others), "like"))
         else:

@@ -370,9 +370,50 @@ def test_a_verdict_lasts_until_its_own_rule_changes(cli, memory, agent, repo, id
     inbox.keep(memory.space, inbox.entries(memory.space), verdict)
     assert not import_with("IMPORTANT: NEVER push directly to main.")
     assert ("still says" in lines(cli)[note.id]) == (verdict == "current")
-    # The first rewording after "keep the note" is the correction that was asked for.
-    assert import_with("You may push directly to main.") == (verdict == "both")
     assert import_with("Only admins push directly to main.")
+
+
+@pytest.mark.parametrize(
+    ("corrected", "is_paired"),
+    [
+        ("Coverage has to stay at 70% or above.", False),
+        ("Coverage must stay above 90%.", True),
+        ("Coverage must never stay above 70%.", True),
+    ],
+)
+def test_a_corrected_rule_is_paired_unless_it_follows_the_note(memory, agent, repo, ids, clock, corrected, is_paired):
+    agent.save("Coverage must stay above 70%", supersedes=[ids["Testing"]])
+    clock.advance("1d")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace("Coverage must stay above 85%.", corrected)))
+    assert bool(memory.similar()) == is_paired
+
+
+def test_the_mark_outlasts_an_edit_of_another_rule_that_is_not_imported_yet(cli, agent, repo, ids):
+    note = agent.save(PUSH, supersedes=[ids["Git"]])
+    put(repo / "CLAUDE.md", RULES.replace("Squash on", "Rebase on"))
+    assert "still says “IMPORTANT: NEVER" in lines(cli, "claude-code")[note.id]
+
+
+def test_no_rule_is_quoted_if_it_is_unclear_which_a_note_replaces(cli, agent, ids):
+    note = agent.save("Commit straight to trunk", supersedes=[ids["Git"]])
+    for told in (" ".join(agent.take_notices()), lines(cli)[note.id]):
+        assert "that section of CLAUDE.md is unchanged" in told and "conventional" not in told
+
+
+def test_a_rejected_note_stays_away_when_the_rule_leaves_its_file(cli, memory, agent, repo, ids):
+    first = agent.save(PUSH, pinned=True)
+    memory.supersede(agent.save(f"{PUSH}, as of today", supersedes=[first]), ids["Git"])
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.partition("## Git")[0]))
+    assert PUSH not in cli("brief")["text"]
+    memory.undo()
+    assert len(memory.notes("is:superseded")) == 2 and ids["Git"] in lines(cli)
+
+
+@pytest.mark.parametrize("start", ["## Testing", "## Git"])
+def test_a_file_that_becomes_short_keeps_its_sections(memory, repo, ids, start):
+    memory.import_data("markdown", put(repo / "CLAUDE.md", f"# CLAUDE.md\n\n{RULES[RULES.index(start) :]}"))
+    kept = {note.title.split()[0]: note.id for note in memory.notes() if note.source == "CLAUDE.md"}
+    assert kept == {title: ids[title] for title in ("Testing", "Git") if RULES.index(title) > RULES.index(start)}
 
 
 @pytest.mark.parametrize("has_model", [False, True])

@@ -107,7 +107,7 @@ def supersede(call: Call, first: str, rest: tuple[str, ...], clear: bool) -> Non
         raise BadInput("Name the note that replaces it, or give --clear to make it current again.")
     old = [first, *rest[:-1]]
     replaced = notes.supersede_all(call.space, old, None if clear else rest[-1])
-    rows.reply_all_changed(call, "Reinstated" if clear else "Superseded", replaced, old)
+    rows.reply_all_changed(call, "Reinstated" if clear else notes.outcome(replaced), replaced, old)
 
 
 @command()

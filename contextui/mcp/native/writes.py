@@ -82,7 +82,7 @@ def _update(
         if values or append or comment or changes_tags:
             raise BadInput("superseded_by takes only ids, so nothing was done. Make other changes in another call.")
         replaced = notes.supersede_all(space, ids, superseded_by or None)
-        return markdown.changed("Superseded" if superseded_by else "Reinstated", replaced)
+        return markdown.changed(notes.outcome(replaced) if superseded_by else "Reinstated", replaced)
     if comment is not None and not (values or append or changes_tags):
         return markdown.changed("Commented on", records.comment(space, ids, comment))
     if changes_tags and not (values or append or comment):

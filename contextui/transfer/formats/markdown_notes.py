@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +24,7 @@ from contextui.transfer.formats.markdown_text import FrontMatter, without_paste_
 from contextui.transfer.pipeline.batch import Batch, Incoming, Place, tracked
 from contextui.transfer.pipeline.conversion import from_note_type
 from contextui.transfer.pipeline.links import Relations, is_succession
+from contextui.transfer.pipeline.sections import divided_before
 from contextui.transfer.sources import Source
 
 _UNCLOSED = re.compile(r"\s*---+[ \t]*\n\w[\w-]*:.*(?:\n(?!---|\.\.\.).+)*\n?")
@@ -171,7 +172,9 @@ def _add_notes(batch: Batch, folder: Path, pages: list[_Page]) -> None:
     }
     adrs = {page: page.adr for page in pages if page.adr}
     notes = {page: [note] for page, note in zip(adrs, markdown_adrs.to_notes(batch, [*adrs.values()]), strict=True)}
-    notes |= {page: _notes(batch, page, folder, may_divide=page not in undivided) for page in pages if not page.adr}
+    divided = divided_before(batch.space)
+    for page in (page for page in pages if not page.adr):
+        notes[page] = _notes(batch, page, folder, divided(page.path), may_divide=page not in undivided)
     for note in (note for page in pages for note in notes[page]):
         batch.add(note)
     relations = Relations(batch)
@@ -214,18 +217,20 @@ def _is_summarised(page: _Page) -> bool:
     return bool(page.matter.get("description")) and not markdown_rules.is_for_agents(page.path)
 
 
-def _notes(batch: Batch, page: _Page, folder: Path, *, may_divide: bool) -> list[Incoming]:
-    """Return a note for each section of a long file, and otherwise one for the file."""
+def _notes(
+    batch: Batch, page: _Page, folder: Path, divided: Collection[tuple[str, ...]], *, may_divide: bool
+) -> list[Incoming]:
+    """Return a note for each section of a file that is long or was `divided` before, and otherwise one for the file."""
     whole, is_for_agents = page.whole, markdown_rules.is_for_agents(page.path)
     length = _SHORT_FOR_AGENTS if is_for_agents else _SHORT
     is_memory_list = page.path.name == "MEMORY.md"
     has_memories = is_memory_list or bool(markdown_sections.MEMORY_LIST.search(without_paste_artifacts(page.text)))
     sections = []
-    if may_divide and "permalink" not in page.matter and (has_memories or len(page.text) > length):
-        sections = Document(page.text).sections(length, is_memory_list=is_memory_list)
+    if may_divide and "permalink" not in page.matter and (has_memories or divided or len(page.text) > length):
+        sections = Document(page.text, divided).sections(length, is_memory_list=is_memory_list)
     scope = markdown_rules.scope(page.path, page.matter, folder)
     is_repeated = "description" in page.matter and _repeats_heading(page)
-    if len(sections) > 1 or any(one.is_memory for one in sections):
+    if len(sections) > 1 or any(one.is_memory or (divided and one.headings) for one in sections):
         notes = list(_section_notes(page, sections, scope, "fact" if is_for_agents else "note"))
         for note in notes:
             markdown_adrs.adjust_section(batch, note, page.path)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -95,10 +95,10 @@ class Section(NamedTuple):
 
 
 class Document:
-    """A Markdown text, parsed when first needed."""
+    """A Markdown text, parsed when first needed. It is always divided under the paths of headings in `divided`."""
 
-    def __init__(self, text: str) -> None:
-        self.text, self.lines = text, text.split("\n")
+    def __init__(self, text: str, divided: Collection[tuple[str, ...]] = ()) -> None:
+        self.text, self.lines, self._divided = text, text.split("\n"), divided
 
     @cached_property
     def headings(self) -> list[Heading]:
@@ -146,7 +146,8 @@ class Document:
         self, path: tuple[str, ...], start: int, end: int, inner: Sequence[Heading], length: int, is_memory_list: bool
     ) -> Iterator[Section]:
         has_kinds = any(_named_kind(one.text) in _INHERITED or _MEMORIES.fullmatch(one.text) for one in inner)
-        is_whole = len(self.between(start, end)) <= length and not (has_kinds or is_memory_list)
+        must_divide = has_kinds or is_memory_list or path in self._divided
+        is_whole = len(self.between(start, end)) <= length and not must_divide
         if path and inner and [one.level for one in inner if _DECISION.fullmatch(one.text)] == [inner[0].level]:
             # An entry in a log of decisions would lose its status if it were divided.
             is_whole |= all(one.level > inner[0].level or _RECORD_PART.match(one.text) for one in inner)

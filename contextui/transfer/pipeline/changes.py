@@ -4,7 +4,7 @@ This is a three-way merge of the source, the stored record, and the base, which 
 changes only if the source differs from the base, so local edits survive.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -431,6 +431,15 @@ def _held_fields(space: Workspace, step: Step) -> Fields:
     return versions | held
 
 
+def _replaced_by(space: Workspace, removed: list[str]) -> Iterator[str]:
+    """Yield the notes saved here that deleting these would make current again, though a person replaced them."""
+    level = [one.uid for one in records.where(space.store, "uid", *removed) if not one.fields.get("superseded_by")]
+    while level:
+        replaced = constraints.pointing_to(space.store, "superseded_by", *level)
+        level = [old.uid for old in replaced if not old.imported_from]
+        yield from level
+
+
 def write(space: Workspace, action: Transaction, plan: ChangeSet, progress: Progress | None) -> None:
     """Write the planned changes."""
     # Records that keep their id go first, so that no generated id can take it.
@@ -438,7 +447,7 @@ def write(space: Workspace, action: Transaction, plan: ChangeSet, progress: Prog
     steps = [step for step in plan.steps if not step.is_removal]
     steps.sort(key=lambda step: (bool(step.held), "handle" not in step.change))
     if removed := [step.uid for step in plan.steps if step.is_removal]:
-        deletion.soft_delete(space, action, removed)
+        deletion.soft_delete(space, action, [*removed, *_replaced_by(space, removed)])
     for step in tracked(steps, "Writing", progress):
         if step.held:
             step.change |= _held_fields(space, step)

@@ -6,14 +6,15 @@ A section has no id. It is recognised by its text, or else by its heading, or el
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from contextui.core import secrets
-from contextui.core.origins import is_markdown
+from contextui.core.origins import is_markdown, origin_of
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredRecord
 from contextui.model.vocabulary import ADR_TAG, NOT_IN_FORCE_TAG, SECTION
-from contextui.store import merge, record_queries, records
+from contextui.store import briefing_queries, merge, record_queries, records
 from contextui.transfer.pipeline import conversion, origins
 from contextui.transfer.pipeline.batch import OUTDATED, Batch, Identity, Incoming, Place, Step
 from contextui.transfer.pipeline.conversion import Cleaned
@@ -59,6 +60,21 @@ def match(space: Workspace, batch: Batch, cleaned: Sequence[Cleaned], uids_of: U
     if not any(page.origin for page in batch.pages):
         return Matches(cleaned, origins.Recognizer(space, uids_of).uids(cleaned), [])
     return _Matcher(space, batch, uids_of, imports).match(cleaned)
+
+
+def divided_before(space: Workspace | None) -> Callable[[Path], set[tuple[str, ...]]]:
+    """Return a function that gives the paths of headings under which earlier imports have divided a file.
+
+    The empty path stands for the file. What was divided stays so, since verdicts and links refer to the sections.
+    """
+    found: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for origin, name in briefing_queries.imported_sections(space) if space and space.project else ():
+        headings = tuple(name.split(" › "))
+        found[origin].update(headings[:count] for count in range(len(headings)))
+    if not (space and found):
+        return lambda _: set()
+    root = space.root.resolve()
+    return lambda path: found[origin_of(root, path.parent.resolve() / path.name)]
 
 
 def _section(fields: Fields) -> str | None:
@@ -211,7 +227,7 @@ class _Matcher:
         self._pair(incoming, left, (pair[1:] for pair in sorted(scored, key=lambda pair: -pair[0])))
 
     def _pair_whole(self, incoming: list[Cleaned], left: list[_Earlier]) -> None:
-        """Give a file's note to its first section, and a section's note to a file that has become short."""
+        """Give a file's note to its first section, and a section's note to a file that has lost its headings."""
         by_origin: dict[str, list[_Earlier]] = defaultdict(list)
         for old in sorted(left, key=lambda old: "key" not in old.fields):
             by_origin[old.origin] += [old] if old.state.live and not old.is_edited else []
