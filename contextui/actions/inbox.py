@@ -225,8 +225,7 @@ def caution(space: Workspace, entry: Entry) -> str:
     stored = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *entry.uids))}
     newest, *older = (stored[uid] for uid in entry.uids)
     if entry.is_dispute and origins.is_written_rule(older[0]):
-        line = formatting.quotation(formatting.disputed_line(older[0], newest.body), formatting.RULE_LENGTH)
-        return f"{formatting.file_of(older[0])} says {line}"
+        return f"{formatting.file_of(older[0])} says {formatting.quoted_rule(older[0], newest.body)}"
     if entry.is_dispute:
         return "A person pinned the rule."
     if any(note.pinned for note in older):

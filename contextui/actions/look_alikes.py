@@ -24,7 +24,8 @@ class SimilarNotes(Frozen):
     """How many further notes the group has. They are listed once these are settled."""
     files: dict[str, str] = field(default_factory=dict, metadata=INTERNAL)
     """The files that its notes were imported from and that still exist, by the notes' ids."""
-    is_dispute: bool = field(default=False, metadata=INTERNAL)
+    rule: str = field(default="", metadata=INTERNAL)
+    """If it is a note and a rule, a quotation of the rule's line that is closest to the note."""
 
     @property
     def next_steps(self) -> list[str]:
@@ -36,7 +37,7 @@ class SimilarNotes(Frozen):
         newest, *older = self.notes
         ids = (note.id for note in self.notes)
         keep_all = NextStep("To keep them all: {}", Action("similar", Option("dismiss"), *ids))
-        if self.is_dispute:
+        if self.rule:
             return [Message(step) for step in (*self._choices(newest.id, older[0].id), keep_all)]
         warning = [note.id for note in older if _dead_end(note) not in ("", _dead_end(newest))]
         files = {} if newest.id in self.files else self.files
@@ -52,7 +53,7 @@ class SimilarNotes(Frozen):
     def _choices(self, note: str, rule: str) -> list[NextStep]:
         """Return the ways to choose between a note and a rule. An agent must ask while the rule's file exists."""
         file = self.files.get(rule)
-        source = [NextStep("{} is from {}. If that is wrong, the file must change.", rule, file)] if file else []
+        source = [NextStep("{} says {} If that is wrong, the file must change.", file, self.rule)] if file else []
         choice = NextStep(
             "To keep the rule: {}. To keep the note: {}",
             Action("supersede", note, rule),
@@ -99,7 +100,7 @@ def list_similar(
             [notes[uid] for uid in group[:MAX_GROUP_SIZE]],
             len(group[MAX_GROUP_SIZE:]),
             {notes[uid].id: files[uid] for uid in group if uid in files},
-            is_dispute,
+            formatting.quoted_rule(stored[group[1]], stored[group[0]].body) if is_dispute else "",
         )
         for group, is_dispute in shown
     ]

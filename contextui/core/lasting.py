@@ -73,6 +73,7 @@ _PASSING = _words(
     "done finished completed successfully moving continue continuing proceed proceeding waiting ready progress turn "
     "session step asked said requested confirmed i i'm i'll i've me my let's nothing everything expected"
 )
+_OUTCOMES = _words("pass passes work works working builds compiles fixed clean")
 _LEAD_INS = _words("just now also then still currently successfully quickly briefly finally already first we re have")
 _ASIDES = _words("i i'm i'll i've i'd let let's we're we'll we've ok okay alright great perfect thanks sure will going")
 _LABELS = _words("done next status update progress todo wip good")
@@ -86,7 +87,8 @@ _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation.replace("'", "") +
 _CLAUSE_END, _SENTENCE_END = re.compile(r"[.!?;:,]\s|\n"), re.compile(r"[.!?]\s|\n")
 _CHANGE = re.compile(
     r"^(?:we |i )?(?:moved|changed|replaced|renamed|removed|dropped|reverted|migrated|upgraded|downgraded|raised|"
-    r"lowered|increased|reduced|enabled|disabled)\b|\w now \w|\b(?:instead|no longer|from (?:now|here) on)\b",
+    r"lowered|increased|reduced|enabled|disabled)\b|\w now \w|\b(?:instead|no longer|from (?:now|here) on)\b|"
+    r"^we (?:will|shall) (?:not|never|always|only|use|store|keep|adopt|support|require)\b",
     re.IGNORECASE,
 )
 """Matches the words that announce a change to how things are."""
@@ -324,6 +326,8 @@ def _wording(text: str) -> _Wording:
     first_clause = _CLAUSE_END.split(text, 1)[0].translate(_PUNCTUATION).split()
     is_lesson = passing < 1 and bool(_ATTEMPT.match(text))
     opens_as_story = not is_lesson and _opens_as_narration(first_clause)
+    if not opens_as_story and distinct & (_PASSING | _OUTCOMES) == {"now"}:  # "We use pnpm now" announces a change.
+        passing = 0
     narrates = opens_as_story or passing >= -_MOST_FOR_PASSING_WORDS
     elaborates = any(map(_elaborates, _SENTENCE_END.split(text)[1:]))
     length = len("".join(distinct).encode())

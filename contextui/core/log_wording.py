@@ -127,6 +127,10 @@ def _past_tense(space: Workspace, operation: OperationRow) -> str:
         exact = set(map(_exact_tense, history_queries.changed_fields(space.store, operation.uid, _SAMPLED_CHANGES)))
         if len(exact) == 1 and (tense := exact.pop()):
             return tense
+    if verb == "import":
+        changes = history_queries.changed_fields(space.store, operation.uid, _SAMPLED_CHANGES)
+        if all(change.get("deleted_at") for change in changes):
+            return "imported the removal of"
     return _PAST_TENSES.get(verb, verb)
 
 

@@ -11,12 +11,14 @@ from contextui import markdown
 from contextui.core import note_keys, origins, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredNote, StoredRecord
-from contextui.model.vocabulary import OVERRIDDEN_BY
+from contextui.model.vocabulary import ADR_TAG, OVERRIDDEN_BY
 from contextui.store import merge, note_queries, records, replay
 from contextui.store.look_alike_queries import text_mark
+from contextui.text import lead
 
 _MIN_SHARED_WORDS = 2
 """If no rule shares this many words with a note, any of them may be the one that it is about."""
+_ALTERNATIVE = r"(?i)\b(?:instead of|rather than)\b[^.:;]*"
 
 
 def is_about_section(note: StoredRecord, section: StoredRecord) -> bool:
@@ -49,14 +51,22 @@ def has_ended(old: StoredNote, new: StoredRecord) -> bool:
     return new.uid in old.overridden_by and old.overridden_by[new.uid] != mark(old, new)
 
 
-def correction(space: Workspace, section: StoredNote, note: StoredNote) -> str:
-    """Return the new wording of a rule that a note replaced, if that has taken up a word of the note's, and else ""."""
-    if not has_ended(section, note):
-        return ""
-    history = replay.histories(space.store, [section.uid])[section.uid]
-    last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
-    wording = " ".join(_closest_rules(section.body, note.body))
-    return wording if (_terms(wording) & _terms(note.body)) - _terms(merge.fold(history[:last])["body"]) else ""
+def correction(space: Workspace, rule: StoredNote, note: StoredNote) -> str:
+    """Return the new wording of a rule that a note replaced, if that has taken up a word of the note's, and else "".
+
+    An ADR is corrected by a later one that supersedes it.
+    """
+    if has_ended(rule, note):
+        history = replay.histories(space.store, [rule.uid])[rule.uid]
+        last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
+        old, new = (_closest_rules(text, note.body) for text in (merge.fold(history[:last])["body"], rule.body))
+    else:
+        earlier = records.where(space.store, "superseded_by", rule.uid) if ADR_TAG in rule.tags else []
+        histories = replay.histories(space.store, (one.uid for one in earlier))
+        successors = {uid: [entry.fields.get("superseded_by") for entry in some] for uid, some in histories.items()}
+        old, new = [lead(one.body) for one in earlier if note.uid in successors[one.uid]], [lead(rule.body)]
+    wording = re.sub(_ALTERNATIVE, "", " ".join(new))
+    return wording if old and (_terms(wording) & _terms(note.body)) - _terms(" ".join(old)) else ""
 
 
 def names_one_rule(section: StoredRecord, text: str) -> bool:

@@ -153,8 +153,12 @@ class _Reader:
     def _dealt_with(self, step: Step) -> Iterator[str]:
         """Yield the records that a person changed. Tags are changed in bulk and unread, so they do not count.
 
-        Someone who creates a record a second time has seen its first version, but no later one.
+        Someone who creates a record a second time has seen its first version, but no later one. Someone who
+        supersedes a note has also judged its successor.
         """
+        for *_, fields in review_queries.changes(self._store, step.uid) if step.verb == "supersede" else ():
+            overriding = [uid for uid, mark in links(fields, OVERRIDDEN_BY).items() if mark]
+            yield from filter(None, [fields.get("superseded_by"), *overriding])
         for uid, *_, fields in review_queries.changes(self._store, step.uid, only_waiting=True):
             if "record" in fields and any(one.replaces for one in replay.histories(self._store, [uid])[uid]):
                 continue

@@ -429,7 +429,7 @@ class NoteCandidates:
         """Return the words that say whose word a note's rival is. A rule that gets no line is quoted."""
         if rival.n in self.loaded_by_client:
             doubt = _doubts(self._space, [rival]).get(rival.uid)
-            line = formatting.quotation(formatting.disputed_line(rival, note.body), formatting.RULE_LENGTH)
+            line = formatting.quoted_rule(rival, note.body)
             return f" in {formatting.file_of(rival)}" + (f", which {doubt}" if doubt else f": {line}")
         if origins.is_written_rule(rival):
             return f" in {formatting.file_of(rival)}"

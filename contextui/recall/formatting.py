@@ -104,6 +104,11 @@ def disputed_line(note: StoredRecord, text: str) -> str:
     return lead(note.body) if ADR_TAG in note.tags else closest_line(note, text)
 
 
+def quoted_rule(rule: StoredRecord, text: str) -> str:
+    """Return a rule's `disputed_line` as a short quotation."""
+    return quotation(disputed_line(rule, text), RULE_LENGTH)
+
+
 def headline(note: StoredNote, length: int = _HEADLINE_LENGTH) -> str:
     """Return a note's key and first line. If that line is only a title, the text after it is given too."""
     if not (has_title(note.body) or (note.key and note.body.startswith(f"{note.key}\n"))):

@@ -170,7 +170,7 @@ def _writes(space: Workspace) -> Iterator[Entry]:
     if sum(write.effects != _ROUTINE for write in chatter) >= _MIN_CHATTER:
         yield _group("chatter", "chatter", chatter)
         writes = [write for write in writes if not write.is_chatter]
-    again = reviews.saved_again(space, [write.record for write in writes if not write.is_chatter])
+    again = reviews.saved_again(space, [write.record for write in writes])
     writes = [one._replace(effects=one.effects | Effect.SAVED_AGAIN) if one.record in again else one for one in writes]
     if any(write.effects & Effect.OVERRODE for write in writes):
         unreviewed = {write.record for write in writes}

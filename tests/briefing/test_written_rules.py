@@ -405,6 +405,7 @@ def test_a_rejected_note_stays_away_when_the_rule_leaves_its_file(cli, memory, a
     memory.supersede(agent.save(f"{PUSH}, as of today", supersedes=[first]), ids["Git"])
     memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.partition("## Git")[0]))
     assert PUSH not in cli("brief")["text"]
+    assert cli("log")["items"][0]["summary"] == "imported the removal of 3 notes"
     memory.undo()
     assert len(memory.notes("is:superseded")) == 2 and ids["Git"] in lines(cli)
 
@@ -451,12 +452,30 @@ async def test_the_cursor_stays_on_a_note_when_its_look_alike_is_found(memory, a
     assert [note.body for note in memory.notes("is:superseded")] == [PUSH]
 
 
+@pytest.mark.parametrize("choice", ["MySQL", "Oracle", "Oracle instead of MySQL"])
+def test_the_next_adr_is_paired_unless_it_follows_the_note(cli, agent, repo, choice):
+    adr = ADR.replace("store orders", "store orders, invoices and refunds")
+    cli("import markdown", put(repo / ADR_FILE, adr))
+    agent.save("We will store orders, invoices and refunds in MySQL", supersedes=["0001-use-postgres"])
+    put(repo / ADR_FILE, adr.replace("Accepted", "Superseded by [2](0002-orders.md)"))
+    put(repo / "docs/adr/0002-orders.md", adr.replace("1. Use", "2. Use").replace("PostgreSQL", choice))
+    assert "changed both" not in cli.text("import markdown", repo / "docs/adr")
+    assert bool(agent.similar()) == (choice != "MySQL")
+
+
 def test_an_import_names_the_field_that_it_overwrites_and_no_conflict(cli, memory, repo, ids):
-    memory.save(MYSQL, supersedes=[ids["Use"]])
-    put(repo / ADR_FILE, ADR.replace("Accepted", "Superseded by [2](0002-mysql.md)"))
-    put(repo / "docs/adr/0002-mysql.md", ADR.replace("1. Use", "2. Use").replace("PostgreSQL", "MySQL"))
-    told = cli.text("import markdown", repo / "docs/adr")
-    assert "“superseded by”" in told and "conflicts" not in told
+    memory.edit(ids["Use"], priority="high")
+    put(repo / ADR_FILE, "---\npriority: low\n---\n" + ADR.replace("Accepted", "Deprecated"))
+    told = " ".join(cli.text("import markdown", repo / "docs/adr").split())
+    assert "“priority”" in told and "conflicts" not in told
+
+
+def test_a_correction_may_take_up_a_word_that_another_rule_has(memory, agent, repo):
+    rules = "- Format the code with black before each commit.\n- Lint with ruff.\n- Run the tests with make test.\n"
+    memory.import_data("markdown", put(repo / "CLAUDE.md", rules))
+    agent.save("Format the code with ruff, not black.", supersedes=["CLAUDE"])
+    memory.import_data("markdown", put(repo / "CLAUDE.md", rules.replace("black", "ruff")))
+    assert not memory.similar()
 
 
 @pytest.mark.parametrize("how", ["undo", "clear", "delete", "take back"])

@@ -49,6 +49,28 @@ def test_a_note_that_a_person_deleted_is_marked_when_an_agent_saves_it_again(mem
     assert mark not in agent.brief().text
 
 
+@pytest.mark.parametrize("text", ["We use pnpm now.", "Ran the tests"])
+def test_a_rejected_note_is_an_alert_however_it_is_worded(memory, monkeypatch, text):
+    monkeypatch.delenv("CONTEXTUI_ACTOR")
+    person, agent = (Memory(memory.store, memory.directory, actor=name) for name in (None, "codex"))
+    person.delete(agent.save(text))
+    agent.save(text)
+    assert [entry.urgent for entry in person.inbox()] == [True]
+
+
+def test_a_note_that_ends_in_now_can_replace_another_and_choosing_it_reviews_it(memory, monkeypatch, clock):
+    monkeypatch.delenv("CONTEXTUI_ACTOR")
+    person, agent = (Memory(memory.store, memory.directory, actor=name) for name in (None, "codex"))
+    old = person.save("We store invoices in PostgreSQL.")
+    clock.advance("1d")
+    new = agent.save("We store invoices in SQLite now.")
+    assert [entry.reason for entry in person.inbox()] == ["similar"]
+    person.supersede(old, new)
+    assert person.inbox() == []
+    person.undo()
+    assert [note.id for note in person.notes("is:unreviewed")] == [new.id]
+
+
 @pytest.mark.parametrize("key", [None, "tokens"])
 @pytest.mark.parametrize("then", ["nothing", "undo", "clear", "reword"])
 def test_a_note_that_a_person_replaced_is_marked_while_that_verdict_holds(memory, monkeypatch, clock, key, then):

@@ -336,7 +336,8 @@ class Step:
         if self.state is None or self.is_new:
             return []
         names = self.change.keys() - _BOOKKEEPING
-        if "superseded_by" not in self.base | self.wanted:  # The import itself makes a reworded section current.
+        # The import itself makes a reworded section current, and a note that gets another successor stays replaced.
+        if "superseded_by" not in self.base or self.change.get("superseded_by"):
             names.discard("superseded_by")
         return sorted(
             name for name in names if self.state.fields.get(name) not in (self.base.get(name), self.change[name])

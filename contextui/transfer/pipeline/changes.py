@@ -19,7 +19,7 @@ from contextui.model.vocabulary import ADR_TAG, HOLDS, MAX_TAGS, MAX_TITLE_LENGT
 from contextui.store import history_queries, merge, operations, record_queries, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
-from contextui.text import fold, quoted
+from contextui.text import counted, fold, quoted
 from contextui.transfer.pipeline import checkouts, links, origins, sections
 from contextui.transfer.pipeline.batch import (
     OUTDATED,
@@ -447,7 +447,9 @@ def write(space: Workspace, action: Transaction, plan: ChangeSet, progress: Prog
     steps = [step for step in plan.steps if not step.is_removal]
     steps.sort(key=lambda step: (bool(step.held), "handle" not in step.change))
     if removed := [step.uid for step in plan.steps if step.is_removal]:
-        deletion.soft_delete(space, action, [*removed, *_replaced_by(space, removed)])
+        if replaced := list(_replaced_by(space, removed)):
+            space.notices.add(f"Also deleted {counted(len(replaced), 'note')} that the removed text had replaced.")
+        deletion.soft_delete(space, action, [*removed, *replaced])
     for step in tracked(steps, "Writing", progress):
         if step.held:
             step.change |= _held_fields(space, step)
