@@ -8,6 +8,7 @@ from contextui.markdown import is_fence
 
 _MARKERS = re.compile(r"(?:#{1,6}\s+|>\s*|(?:[-*+]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?)*")
 _BOLD_OPENING = re.compile(r"^\*\*([^*]+)\*\*")
+_NEGATION = r"(?i)\b(?:not?\b|never|don.?t|avoid|anti|bad|wrong|forbid|prohibit|banned|reject|deprecat|mistake)"
 _LINE = re.compile(r"\S[^\r\n]*")
 _LEAD_LENGTH = 500
 
@@ -40,6 +41,11 @@ def lead(markdown: str) -> str:
             bare = _BOLD_OPENING.sub(r"\1", _MARKERS.sub("", line, count=1))
             return (bare or line)[:_LEAD_LENGTH]
     return markdown.strip()[:3]
+
+
+def has_negation(text: str) -> bool:
+    """Return whether an English text denies or forbids something."""
+    return bool(re.search(_NEGATION, text))
 
 
 def visible(text: str) -> str:

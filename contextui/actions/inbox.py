@@ -167,6 +167,8 @@ def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
                 keep(space, pairs, side)
         if confirm:
             confirm()
+    for entry in (entry for entry in chosen if entry.type == "alert"):
+        hints.after_replacing(space, entry.uids[1:], entry.uids[0])
 
 
 def reject(space: Workspace, chosen: Sequence[Entry]) -> None:

@@ -106,13 +106,15 @@ def supersede(space: Workspace, old: Ref, new: Ref | None) -> Note:
 
 def supersede_all(space: Workspace, old: Refs, new: Ref | None) -> list[Note]:
     """Mark several notes as replaced by `new`, in one undo step; with None, as current again."""
-    from contextui.core import look_alikes
+    from contextui.core import look_alikes, reviews
     from contextui.recall import hints
 
     successor = as_optional_reference(new)
     uid = None if successor is None else references.resolve(space, successor, "note").uid
     named = [note.uid for note in references.resolve_all(space, as_references(old), "note")]
     is_overruled = bool(uid and look_alikes.overruled(space, [look_alikes.Pair(one, uid) for one in named]))
+    if is_overruled:
+        reviews.catch_up(space)
     replaced = notes.supersede(space, named, uid, rejected=is_overruled)
     if uid:
         hints.after_replacing(space, [note.uid for note in replaced], uid)

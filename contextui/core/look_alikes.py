@@ -18,11 +18,11 @@ from contextui.model.vocabulary import ADR_TAG
 from contextui.store import briefing_queries, look_alike_queries, records
 from contextui.store.look_alike_queries import DISTINCT_FROM
 from contextui.store.relevance_queries import Pool
+from contextui.text import has_negation
 
 MAX_GROUP_SIZE = 10
 """The most notes that are shown together, and so the most that can be dismissed at once."""
 _LEAD_IN = r"(?m)^(?:#.*|.*:[*_ ]*|\*\*.*\*\*)$"
-_NEGATION = r"(?i)\b(?:not?\b|never|don.?t|avoid|anti|bad|wrong|forbid|prohibit|banned|reject|deprecat|mistake)"
 
 
 class Pair(NamedTuple):
@@ -68,7 +68,10 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     found = {(one, other) for one, other in found if holders.get(one, one) != holders.get(other, other)}
     placed = ((places[one], places[other]) for one, other in found if one in places and other in places)
     ordered = sorted({(one, other) if one < other else (other, one) for one, other in placed})
-    return [Pair(newest_first[newer], newest_first[older]) for newer, older in ordered]
+    by_age = (Pair(newest_first[newer], newest_first[older]) for newer, older in ordered)
+    # An edit of a section does not make it overrule the note that replaced one of its rules.
+    overridden = set(look_alike_queries.overrides(space.store, space.project))
+    return [Pair(pair.older, pair.newer) if pair in overridden else pair for pair in by_age]
 
 
 def _agreeing_with_rules(space: Workspace, found: set[tuple[str, str]]) -> set[Pair]:
@@ -94,9 +97,7 @@ def _agrees(space: Workspace, note: StoredNote, rule: StoredNote) -> bool:
     """Return whether a note only quotes a rule, was dismissed beside it, or has had the rule corrected to match."""
     both = permutations((note, rule))
     is_dismissed = all(one.distinct_from.get(other.uid) == overrides.mark(one, other) for one, other in both)
-    if is_dismissed or _quotes(note, rule):
-        return True
-    return bool(corrected := overrides.correction(space, rule, note)) and not re.search(_NEGATION, corrected)
+    return is_dismissed or _quotes(note, rule) or overrides.is_corrected(space, rule, note)
 
 
 def _quotes(note: StoredNote, rule: StoredNote) -> bool:
@@ -105,7 +106,7 @@ def _quotes(note: StoredNote, rule: StoredNote) -> bool:
         return False
     own, others = markdown.sentences(note.body), markdown.sentences(rule.body)
     remarks = " ".join(own - others)
-    if own.isdisjoint(others) or any(re.search(_NEGATION, one) for one in (remarks, *re.findall(_LEAD_IN, rule.body))):
+    if own.isdisjoint(others) or any(map(has_negation, (remarks, *re.findall(_LEAD_IN, rule.body)))):
         return False
     from contextui.core.keywords import topic_stems
 

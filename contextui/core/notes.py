@@ -33,7 +33,7 @@ from contextui.model.filters import Query
 from contextui.model.items import SPREAD, Frozen, Note, NoteOptions
 from contextui.model.records import EXTRA_NOTE_TEXTS, Fields, StoredNote
 from contextui.model.vocabulary import NORMAL, SCOPES, choose
-from contextui.store import conditions, note_queries, records
+from contextui.store import conditions, note_queries, records, review_queries
 from contextui.store.journal import Transaction
 from contextui.text import counted, is_blank, quoted
 
@@ -140,7 +140,7 @@ def supersede(space: Workspace, old: Sequence[str], new: str | None, *, rejected
     """Mark the `old` notes as replaced by `new`, or as current again if `new` is None.
 
     Notes that are `rejected`, or that give way to a Markdown file's note, pass on no key or pin. With the key, saving
-    one of them again would overwrite `new`.
+    one of them again would overwrite `new`. If they are unreviewed, what they replaced is current again.
     """
     with space.action("supersede") as action:
         replaced = StoredNote.among(references.resolve_all(space, old, "note"))
@@ -152,6 +152,8 @@ def supersede(space: Workspace, old: Sequence[str], new: str | None, *, rejected
             is_on_branch = any(owner.record == "branch" for owner in scopes.owners(space, [successor]).values())
             inherited = () if rejected or origins.is_markdown(successor.imported_from or "") else ("key", "pinned")
             _replace(space, action, _override(space, action, replaced, successor), successor, is_on_branch, inherited)
+            if rejected:
+                _restore_predecessors(space, action, replaced)
     return loading.load_all(space, Note, (note.uid for note in replaced))
 
 
@@ -209,6 +211,13 @@ def _write(
             _report_update(space, old, note, given={*one.fields, "kind"} if one.namespace else one.fields)
         _report_shadowing(space, action, note, with_key)
     return note, old is None or is_copy
+
+
+def _restore_predecessors(space: Workspace, action: Transaction, rejected: list[StoredNote]) -> None:
+    unreviewed = review_queries.unreviewed(space, "", [note.uid for note in rejected])
+    for note in StoredNote.among(constraints.pointing_to(space.store, "superseded_by", *unreviewed)):
+        note_keys.reinstate(space, action, note)
+        space.notices.add(f"{mention(note)} is current again, since the note that replaced it is rejected.")
 
 
 def _override(space: Workspace, action: Transaction, old: list[StoredNote], new: StoredNote) -> list[StoredNote]:

@@ -1,7 +1,8 @@
 """Overrides: notes that replace one of the rules in a section of an imported rule file.
 
 Superseding the section would hide its other rules too, so it stays current and links to the note instead. The link
-holds until the rule is reworded, so correcting the file and importing it ends the override.
+holds until the rule is reworded, so correcting the file and importing it ends the override. Unless
+the correction follows the note, the two are then look-alikes, for a person to judge again.
 """
 
 import re
@@ -12,9 +13,8 @@ from contextui.core import note_keys, origins, scopes
 from contextui.core.workspace import Workspace
 from contextui.model.records import Fields, StoredNote, StoredRecord
 from contextui.model.vocabulary import ADR_TAG, OVERRIDDEN_BY
-from contextui.store import merge, note_queries, records, replay
-from contextui.store.look_alike_queries import text_mark
-from contextui.text import lead
+from contextui.store import look_alike_queries, merge, note_queries, records, replay
+from contextui.text import has_negation, lead
 
 _MIN_SHARED_WORDS = 2
 """If no rule shares this many words with a note, any of them may be the one that it is about."""
@@ -37,8 +37,9 @@ def mark(note: StoredRecord, other: StoredRecord) -> str:
     Of a section, only the rules that the other note is about count, so that a verdict outlasts changes to the rest.
     """
     if not is_about_section(other, note):
-        return text_mark(note.body)
-    return text_mark(" ".join(re.findall(r"[^\W_]+", " ".join(_closest_rules(note.body, other.body)))))
+        return look_alike_queries.text_mark(note.body)
+    rules = " ".join(_closest_rules(note.body, other.body))
+    return look_alike_queries.text_mark(" ".join(re.findall(r"[^\W_]+", rules)))
 
 
 def link(old: StoredNote, new: StoredNote) -> Fields:
@@ -51,22 +52,25 @@ def has_ended(old: StoredNote, new: StoredRecord) -> bool:
     return new.uid in old.overridden_by and old.overridden_by[new.uid] != mark(old, new)
 
 
-def correction(space: Workspace, rule: StoredNote, note: StoredNote) -> str:
-    """Return the new wording of a rule that a note replaced, if that has taken up a word of the note's, and else "".
+def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
+    """Return whether a rule that a note replaced has since been removed, or been reworded to follow the note.
 
     An ADR is corrected by a later one that supersedes it.
     """
-    if has_ended(rule, note):
-        history = replay.histories(space.store, [rule.uid])[rule.uid]
-        last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
-        old, new = (_closest_rules(text, note.body) for text in (merge.fold(history[:last])["body"], rule.body))
-    else:
-        earlier = records.where(space.store, "superseded_by", rule.uid) if ADR_TAG in rule.tags else []
+    if ADR_TAG in rule.tags:
+        earlier = records.where(space.store, "superseded_by", rule.uid)
         histories = replay.histories(space.store, (one.uid for one in earlier))
         successors = {uid: [entry.fields.get("superseded_by") for entry in some] for uid, some in histories.items()}
-        old, new = [lead(one.body) for one in earlier if note.uid in successors[one.uid]], [lead(rule.body)]
-    wording = re.sub(_ALTERNATIVE, "", " ".join(new))
-    return wording if old and (_terms(wording) & _terms(note.body)) - _terms(" ".join(old)) else ""
+        replaced = (one for one in earlier if note.uid in successors[one.uid])
+        return any(_follows(lead(rule.body), lead(one.body), note) for one in replaced)
+    if not has_ended(rule, note):
+        return False
+    history = replay.histories(space.store, [rule.uid])[rule.uid]
+    last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
+    before = merge.fold(history[:last])["body"]
+    old, new = _closest_rules(before, note.body), _closest_rules(rule.body, note.body)
+    is_removed = len(old) == 1 and _rules(before).issuperset(new)
+    return is_removed or (len(new) == 1 and _follows(new[0], " ".join(old), note))
 
 
 def names_one_rule(section: StoredRecord, text: str) -> bool:
@@ -76,7 +80,7 @@ def names_one_rule(section: StoredRecord, text: str) -> bool:
 
 def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
     """Yield the uid of each current section with that of a current note that overrides it, itself or as a successor."""
-    if not (linked := note_queries.overridden_sections(space)):
+    if not (linked := dict(look_alike_queries.overrides(space.store, space.project))):
         return
     pairs = {
         (section.uid, uid)
@@ -88,6 +92,12 @@ def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
     uids = {uid for pair in pairs for uid in pair}
     current = set(note_queries.current_notes_among(space, uids, scopes.hidden_rows(space)))
     yield from sorted(pair for pair in pairs if len(current.intersection(pair)) == 2)
+
+
+def _follows(new: str, old: str, note: StoredNote) -> bool:
+    """Return whether a rule's new wording has taken up a word of a note's, and denies nothing."""
+    new = re.sub(_ALTERNATIVE, "", new)
+    return bool(_terms(new) & _terms(note.body) - _terms(old)) and not has_negation(new)
 
 
 def _rules(section: str) -> set[str]:

@@ -15,13 +15,13 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import takewhile
 
-from contextui.core import actors, history
+from contextui.core import actors, history, origins
 from contextui.core.actors import Actor
 from contextui.core.authors import People
 from contextui.core.workspace import Workspace
 from contextui.errors import Conflict, StoreError
 from contextui.model.fields import links
-from contextui.model.records import MERGED_TEXTS, Fields
+from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import OVERRIDDEN_BY
 from contextui.store import author_queries, merge, meta_keys, replay, review_queries
 from contextui.store.database import Store
@@ -194,10 +194,11 @@ class _Reader:
             one for one in author_queries.writes(self._store, [uid], MERGED_TEXTS) if one.operation in operations
         )
         writer = next((Actor(one.actor, one.instance) for one in writers if not one.reverts), None)
+        is_rule = origins.is_written_rule(StoredRecord.unsaved(before))
         signs = {
             Effect.REWROTE: not names.isdisjoint(MERGED_TEXTS),
             Effect.REPLACED: fields.get("superseded_by"),
-            Effect.OVERRODE: any(links(fields, OVERRIDDEN_BY).values()),
+            Effect.OVERRODE: any(links(fields, OVERRIDDEN_BY).values()) or (fields.get("superseded_by") and is_rule),
             Effect.DELETED: fields.get("deleted_at"),
             Effect.PINNED: fields.get("pinned"),
             Effect.OF_PERSON: writer and writer in self._people,

@@ -80,7 +80,7 @@ class Entry(NamedTuple):
         whose = "a person's" if effects & Effect.OF_PERSON else "a pinned" if effects & Effect.OF_PINNED else "a"
         if effects & Effect.SAVED_AGAIN:
             return f"saved {'and pinned ' if effects & Effect.PINNED else ''}a note that a person had rejected"
-        if effects & Effect.OVERRODE and not effects & _ENDING:
+        if effects & Effect.OVERRODE and not effects & Effect.DELETED:
             return "replaced an imported rule"
         if effects & Effect.PINNED and not effects & (_ENDING | Effect.REWROTE):
             return f"pinned {'a new' if effects & _CREATED else whose} note"

@@ -6,6 +6,7 @@ Triggers in `models` keep the queue. Every briefing and search runs these querie
 import json
 from collections.abc import Collection, Mapping, Sequence
 
+from contextui.model.vocabulary import OVERRIDDEN_BY
 from contextui.store import records
 from contextui.store.database import Store
 from contextui.store.models import NOTE_ORIGIN
@@ -29,6 +30,7 @@ _LAST_COPY = """
 _DISMISSALS = f"""
     SELECT source, target FROM link CROSS JOIN record ON uid = source
     WHERE source IN {_EACH} AND link.kind = '{DISTINCT_FROM}' AND value ->> '$' = substr(digest, 1, {_MARK_LENGTH})"""
+_OVERRIDES = f"SELECT source, target FROM link CROSS JOIN record ON uid = source WHERE link.kind = '{OVERRIDDEN_BY}'"
 
 Pair = tuple[str, str]
 
@@ -83,14 +85,21 @@ def record(store: Store, found: Mapping[str, Collection[str]], method: int, sinc
 
 
 def pairs_in(store: Store, project: str) -> list[Pair]:
-    query = "SELECT note, other FROM comparison CROSS JOIN look_alike USING (note) WHERE project = ?"
+    query = "SELECT note, other FROM comparison CROSS JOIN look_alike USING (note) WHERE project = ?1"
+    query += f" UNION {_OVERRIDES} AND project = ?1"
     return [(note, other) for note, other in store.run(query, [project])]
 
 
 def pairs_with(store: Store, uids: Collection[str]) -> list[Pair]:
     """Return the pairs that have one of these notes on either side."""
     query = f"SELECT note, other FROM look_alike WHERE note IN {_EACH} OR other IN {_EACH}"
+    query += f" UNION {_OVERRIDES} AND (+source IN {_EACH} OR +target IN {_EACH})"
     return [(note, other) for note, other in store.run(query, [json.dumps(list(uids))])]
+
+
+def overrides(store: Store, project: str) -> list[Pair]:
+    """Return each imported section with each note that has replaced one of its rules, now or in an earlier wording."""
+    return store.run(f"{_OVERRIDES} AND project = ?", [project])
 
 
 def pinned_among(store: Store, uids: Collection[str]) -> set[str]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from peewee import SQL, fn
 
-from contextui.model.vocabulary import NORMAL, OVERRIDDEN_BY
+from contextui.model.vocabulary import NORMAL
 from contextui.store import conditions
 from contextui.store.conditions import Sql, View
 from contextui.store.database import Store
@@ -75,12 +75,6 @@ def expired_notes(view: View) -> list[str]:
 def current_notes_among(view: View, uids: Collection[str], hidden: Collection[int]) -> list[str]:
     """Return the uids of the given notes that are not deleted, superseded, expired or `hidden`, newest first."""
     return conditions.select_uids(view.store, conditions.is_current_note(view, hidden) & Record.uid.in_(each(uids)))
-
-
-def overridden_sections(view: View) -> list[str]:
-    """Return the uids of the project's notes that link to a note which replaces one of their rules."""
-    query = "SELECT DISTINCT source FROM link CROSS JOIN record ON uid = source WHERE link.kind = ? AND project = ?"
-    return view.store.column(query, [OVERRIDDEN_BY, view.project])
 
 
 def key_conflicts(store: Store, project: str) -> list[tuple[str, str]]:

@@ -36,7 +36,7 @@ class Effect(IntFlag):
     """A person had written the note."""
     OF_PINNED = 512
     OVERRODE = 1024
-    """It replaced a rule in an imported section."""
+    """It replaced an imported ADR or rule, even if that is only part of its section."""
     SAVED_AGAIN = 2048
     """A person had deleted or replaced the same text. This is worked out when the queue is read, and is not stored."""
 

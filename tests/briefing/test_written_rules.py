@@ -402,12 +402,46 @@ def test_no_rule_is_quoted_if_it_is_unclear_which_a_note_replaces(cli, agent, id
 
 def test_a_rejected_note_stays_away_when_the_rule_leaves_its_file(cli, memory, agent, repo, ids):
     first = agent.save(PUSH, pinned=True)
-    memory.supersede(agent.save(f"{PUSH}, as of today", supersedes=[first]), ids["Git"])
+    second = agent.save(f"{PUSH}, as of today", supersedes=[first])
+    cli("inbox done --all")
+    memory.supersede(second, ids["Git"])
     memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.partition("## Git")[0]))
     assert PUSH not in cli("brief")["text"]
     assert cli("log")["items"][0]["summary"] == "imported the removal of 3 notes"
     memory.undo()
     assert len(memory.notes("is:superseded")) == 2 and ids["Git"] in lines(cli)
+
+
+def test_keeping_the_rule_restores_what_the_rejected_note_had_replaced(memory, agent, ids):
+    first = agent.save("Open a pull request for each change", key="pull", what_failed="Direct pushes broke the build")
+    memory.supersede(agent.save(PUSH, supersedes=[first]), ids["Git"])
+    assert (memory.show("pull").id, memory.show(first).superseded_by) == (first.id, None)
+
+
+def test_removing_the_replaced_rule_does_not_pair_the_note_with_the_next_closest(memory, agent, repo, ids, clock):
+    rules = f"{RULES}- Never push secrets to main.\n"
+    memory.import_data("markdown", put(repo / "CLAUDE.md", rules))
+    agent.save(PUSH, supersedes=[ids["Git"]])
+    clock.advance("1d")
+    corrected = rules.replace("- IMPORTANT: NEVER push directly to main.", "")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", corrected))
+    assert not memory.similar()
+
+
+def test_a_person_judges_again_if_it_is_unclear_whether_an_edit_is_the_correction(cli, memory, agent, repo, ids, clock):
+    note = agent.save("Work on the trunk", supersedes=[ids["Git"]])
+    clock.advance("1d")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace("Squash on", "Rebase on")))
+    assert f"may contradict [{ids['Git']}]" in lines(cli)[note.id]
+    memory.dismiss_similar([note, ids["Git"]])
+    assert not memory.similar()
+
+
+def test_the_inbox_calls_an_adr_a_rule_and_says_to_change_its_file(memory, agent, ids):
+    agent.save(MYSQL, supersedes=[ids["Use"]])
+    (entry,) = inbox.entries(space := memory.space)
+    inbox.accept(space, [entry])
+    assert entry.deed == "replaced an imported rule" and f"{ADR_FILE} still says" in " ".join(space.notices.take())
 
 
 @pytest.mark.parametrize("start", ["## Testing", "## Git"])

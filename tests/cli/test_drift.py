@@ -4,7 +4,7 @@ from tests.support import commit, git
 def test_a_drifted_note_is_flagged_everywhere_until_it_is_confirmed(cli, repo):
     commit(repo, **{"cache.py": "TTL = 900\n"})
     cli("save 'Entries last 900 seconds' --key ttl --file cache.py:1")
-    assert "No note has drifted" in cli.run("drift").err
+    assert "No note's code has changed" in cli.run("drift").err
     (repo / "cache.py").write_text("TTL = 600\x1b[2J\n")
     for command in ("list", "search entries", "show ttl", "list is:drifted"):
         assert "drifted" in cli.text(command)

@@ -103,7 +103,7 @@ def show_drift(call: Call, ref: str | None, base: str | None, check: bool) -> No
         has_drifted = bool(one.drift)
     else:
         found = drift.list_drifted(call.space, base=base, limit=call.page_length(), offset=call.offset)
-        empty = "No note has drifted." if base is None else f"The changes since {base} affect no note."
+        empty = "No note's code has changed." if base is None else f"The changes since {base} affect no note."
         call.reply_page(found.items, found.total, spaced(map(_drift_lines, found.items)), empty, _DRIFT_HINT)
         has_drifted = found.total > 0
     if check and has_drifted:

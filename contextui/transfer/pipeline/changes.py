@@ -298,7 +298,7 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
         _fit_to_status(step, state)
     elif _is_reworded_since_superseded(step, state):
         step.change["superseded_by"] = None
-        batch.mapped.add("superseded here, then reworded in its file → current again", step.source)
+        batch.mapped.add("replaced by a note, but since reworded in its file → in force again", step.source)
     if sum(name.startswith("tag:") for name in merged(state.fields, step.change)) > MAX_TAGS:
         step.change = {name: value for name, value in step.change.items() if not (name.startswith("tag:") and value)}
         batch.skipped.add(f"new tags that would make more than {MAX_TAGS}", step.source)
