@@ -1,8 +1,8 @@
 """Overrides: notes that replace one of the rules in a section of an imported rule file.
 
 Superseding the section would hide its other rules too, so it stays current and links to the note instead. The link
-holds until the rule is reworded, so correcting the file and importing it ends the override. Unless
-the correction follows the note, the two are then look-alikes, for a person to judge again.
+holds until the rule is reworded, so correcting the file and importing it ends the override. Unless the correction
+follows the note, the two are then look-alikes, for a person to judge again.
 """
 
 import re
@@ -67,9 +67,9 @@ def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
         return False
     history = replay.histories(space.store, [rule.uid])[rule.uid]
     last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
-    before = merge.fold(history[:last])["body"]
+    before = merge.fold(history[: last + 1]).get("body", "")
     old, new = _closest_rules(before, note.body), _closest_rules(rule.body, note.body)
-    is_removed = len(old) == 1 and _rules(before).issuperset(new)
+    is_removed = len(old) == 1 and old[0] not in _rules(rule.body) and _rules(before).issuperset(new)
     return is_removed or (len(new) == 1 and _follows(new[0], " ".join(old), note))
 
 

@@ -428,6 +428,12 @@ def test_removing_the_replaced_rule_does_not_pair_the_note_with_the_next_closest
     assert not memory.similar()
 
 
+def test_a_note_that_is_rewritten_against_another_rule_of_the_section_is_paired(memory, agent, ids):
+    agent.save(PUSH, key="git", supersedes=[ids["Git"]])
+    agent.save("Merge without a squash", key="git")
+    assert memory.similar()
+
+
 def test_a_person_judges_again_if_it_is_unclear_whether_an_edit_is_the_correction(cli, memory, agent, repo, ids, clock):
     note = agent.save("Work on the trunk", supersedes=[ids["Git"]])
     clock.advance("1d")
