@@ -163,7 +163,7 @@ def _replacement(space: Workspace, operation: OperationRow, quote: Quote) -> str
     if len(by_successor) != 1:
         return None
     ((successor, (count, first, is_whole)),) = by_successor.items()
-    if others and others[:2] != (1, successor):
+    if operation.verb == "save" and others and others[:2] != (1, successor):
         return None
     # The two may have had the same key, so they are named by their first lines.
     names = {one.uid: quote(loading.label(one)) for one in records.where(space.store, "uid", first, successor)}

@@ -63,23 +63,24 @@ def unsettled(space: Workspace, found: Iterable[tuple[str, str]]) -> list[Pair]:
     places = {uid: place for place, uid in enumerate(newest_first)}
     found -= look_alike_queries.dismissed_pairs(space.store, recency)
     found -= _both_ways(overrides.in_force(space))
-    found -= _agreeing_with_rules(space, found)
+    with_rules = _with_rules(space, found)
+    found -= _both_ways(pair for pair, (rule, note) in with_rules.items() if _agrees(space, note, rule))
     holders = dict(scopes.key_conflicts(space))
     found = {(one, other) for one, other in found if holders.get(one, one) != holders.get(other, other)}
     placed = ((places[one], places[other]) for one, other in found if one in places and other in places)
     ordered = sorted({(one, other) if one < other else (other, one) for one, other in placed})
-    by_age = (Pair(newest_first[newer], newest_first[older]) for newer, older in ordered)
-    # An edit of a section does not make it overrule the note that replaced one of its rules.
-    overridden = set(look_alike_queries.overrides(space.store, space.project))
-    return [Pair(pair.older, pair.newer) if pair in overridden else pair for pair in by_age]
+    by_age = [Pair(newest_first[newer], newest_first[older]) for newer, older in ordered]
+    # An edit of one rule does not make the section's other rules newer.
+    swapped = {pair for pair in by_age if pair in with_rules and overrides.predates(space, *with_rules[pair])}
+    return [Pair(pair.older, pair.newer) if pair in swapped else pair for pair in by_age]
 
 
-def _agreeing_with_rules(space: Workspace, found: set[tuple[str, str]]) -> set[Pair]:
-    """Return the pairs of an imported rule and another note that agrees with it."""
+def _with_rules(space: Workspace, found: set[tuple[str, str]]) -> dict[tuple[str, str], tuple[StoredNote, StoredNote]]:
+    """Map each pair of an imported rule and another note, in that order, to the two."""
     rules = _rules_among(space, {*chain(*found)})
     mixed = {(note, rule) for note, rule in _both_ways(found) if rule in rules and note not in rules}
     notes = {note.uid: note for note in StoredNote.among(records.where(space.store, "uid", *dict(mixed)))}
-    return _both_ways((one, rule) for one, rule in mixed if one in notes and _agrees(space, notes[one], rules[rule]))
+    return {(rule, note): (rules[rule], notes[note]) for note, rule in mixed if note in notes}
 
 
 def _both_ways(found: Iterable[tuple[str, str]]) -> set[Pair]:

@@ -73,6 +73,15 @@ def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
     return is_removed or (len(new) == 1 and _follows(new[0], " ".join(old), note))
 
 
+def predates(space: Workspace, section: StoredNote, note: StoredNote) -> bool:
+    """Return whether a section had the rule that a note is about when the note was saved, whatever changed later."""
+    if not is_about_section(note, section):
+        return False
+    history = replay.histories(space.store, [section.uid])[section.uid]
+    bodies = [entry.fields["body"] for entry in history if entry.at <= note.touched_at and entry.fields.get("body")]
+    return bool(bodies) and not _rules(bodies[-1]).isdisjoint(_closest_rules(section.body, note.body))
+
+
 def names_one_rule(section: StoredRecord, text: str) -> bool:
     """Return whether it is clear which of a section's rules a text is about."""
     return len(_closest_rules(section.body, text)) == 1

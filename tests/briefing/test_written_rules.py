@@ -415,6 +415,7 @@ def test_a_rejected_note_stays_away_when_the_rule_leaves_its_file(cli, memory, a
 def test_keeping_the_rule_restores_what_the_rejected_note_had_replaced(memory, agent, ids):
     first = agent.save("Open a pull request for each change", key="pull", what_failed="Direct pushes broke the build")
     memory.supersede(agent.save(PUSH, supersedes=[first]), ids["Git"])
+    assert memory.log()[0].summary.startswith(f"replaced note “{PUSH}” with")
     assert (memory.show("pull").id, memory.show(first).superseded_by) == (first.id, None)
 
 
@@ -432,6 +433,15 @@ def test_a_note_that_is_rewritten_against_another_rule_of_the_section_is_paired(
     agent.save(PUSH, key="git", supersedes=[ids["Git"]])
     agent.save("Merge without a squash", key="git")
     assert memory.similar()
+
+
+@pytest.mark.parametrize(("edit", "is_newer"), [(("Squash", "Rebase"), False), (("NEVER", "Seldom"), True)])
+def test_a_section_is_as_old_as_the_rule_in_question(cli, memory, agent, repo, ids, clock, edit, is_newer):
+    note = agent.save(PUSH)
+    clock.advance("1d")
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace(*edit)))
+    told = lines(cli)[ids["Git"]]
+    assert (f"Possibly outdated: [{note.id}]" if is_newer else f"may contradict [{note.id}]") in told
 
 
 def test_a_person_judges_again_if_it_is_unclear_whether_an_edit_is_the_correction(cli, memory, agent, repo, ids, clock):
