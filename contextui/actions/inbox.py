@@ -1,7 +1,7 @@
 """Listing what needs a person, giving verdicts on it, and seeing which agents are at work."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import field
 from datetime import datetime
 from typing import NamedTuple
@@ -132,6 +132,7 @@ def mark_reviewed(space: Workspace, refs: Refs = (), *, all: bool = False) -> li
         if entry.is_write and (all or (entry.type not in GROUPS and entry.uids[0] in uids)):
             uids += _written(entry)
     settled = reviews.mark(space, uids) if uids else set()
+    _remind_of_files(space, (entry for entry in queue if entry.uids[0] in settled))
     for record in chosen:
         steps = (_OTHER_VERDICTS.get(entry.type) for entry in queue if record.uid in entry.uids)
         if step := next(filter(None, steps), None):
@@ -167,8 +168,14 @@ def accept(space: Workspace, chosen: Sequence[Entry]) -> None:
                 keep(space, pairs, side)
         if confirm:
             confirm()
-    for entry in (entry for entry in chosen if entry.type == "alert"):
-        hints.after_replacing(space, entry.uids[1:], entry.uids[0])
+    _remind_of_files(space, chosen)
+
+
+def _remind_of_files(space: Workspace, kept: Iterable[Entry]) -> None:
+    """Leave a notice for each imported note that these writes replaced, and that its file still has."""
+    for entry in kept:
+        if entry.type == "alert":
+            hints.after_replacing(space, entry.uids[1:], entry.uids[0])
 
 
 def reject(space: Workspace, chosen: Sequence[Entry]) -> None:

@@ -69,7 +69,8 @@ def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
     last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
     before = merge.fold(history[: last + 1]).get("body", "")
     old, new = _closest_rules(before, note.body), _closest_rules(rule.body, note.body)
-    is_removed = len(old) == 1 and old[0] not in _rules(rule.body) and _rules(before).issuperset(new)
+    added = " ".join(_rules(rule.body) - _rules(before))
+    is_removed = len(old) == 1 and old[0] not in _rules(rule.body) and _terms(added).isdisjoint(_terms(note.body))
     return is_removed or (len(new) == 1 and _follows(new[0], " ".join(old), note))
 
 
@@ -114,10 +115,11 @@ def _rules(section: str) -> set[str]:
 
 
 def _closest_rules(section: str, text: str) -> list[str]:
-    terms = _terms(text)
-    shared = {rule: len(terms & _terms(rule)) for rule in _rules(section)}
-    most = max(shared.values(), default=0)
-    return sorted(rule for rule in shared if shared[rule] == most or most < _MIN_SHARED_WORDS)
+    """Return the rules that share the most topic words with a text. Its other words break a tie."""
+    terms, words = _terms(text), set(text.casefold().split())
+    shared = {rule: (len(terms & _terms(rule)), len(words & set(rule.split()))) for rule in _rules(section)}
+    most = max(shared.values(), default=(0, 0))
+    return sorted(rule for rule in shared if shared[rule] == most or most[0] < _MIN_SHARED_WORDS)
 
 
 def _terms(text: str) -> set[str]:

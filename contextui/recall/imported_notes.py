@@ -9,6 +9,7 @@ from enum import StrEnum
 from functools import cache, partial
 from itertools import chain
 
+from contextui import markdown
 from contextui.core import client_files, note_keys, overrides
 from contextui.core.origins import (
     has_changed_since,
@@ -32,6 +33,7 @@ from contextui.store.history_queries import IMPORT_VERB
 from contextui.text import lead, visible_line
 
 _NUMBERED_RECORD = re.compile(r"(?i)(?:.*/)?[^/]*(?:adrs?|decisions)/(?:adr\W?)?\d(?!.*template)[^/]*\.md")
+_ENDING_WORDS = 3
 
 
 class Doubt(StrEnum):
@@ -108,16 +110,32 @@ def _lacks_teammates_edits(space: Workspace, origin: str, operation: str) -> boo
 def said_by_file(space: Workspace, notes: Sequence[StoredRecord]) -> dict[str, bool]:
     """Map the uid of each note whose Markdown file is still in the project to whether that has all its text."""
     texts = {
-        origin: _words(file.text)
+        origin: (_words(file.text), _endings(file.text))
         for origin in {note.imported_from or "" for note in notes if _has_file_in_project(space, note)}
         for file in client_files.read(space.root / origin)
         if "\0" not in file.text
     }
-    return {
-        note.uid: _is_in(text, note.body, has_own_opening=note.body.startswith("# ") or ADR_TAG in note.tags)
-        for note in notes
-        if (text := texts.get(note.imported_from or ""))
-    }
+    return {note.uid: _is_said(note, *text) for note in notes if (text := texts.get(note.imported_from or ""))}
+
+
+def _is_said(note: StoredRecord, text: str, endings: set[str]) -> bool:
+    """Return whether a file has a note's lines, and carries on none of its paragraphs in the same sentence."""
+    has_own_opening = note.body.startswith("# ") or ADR_TAG in note.tags
+    body = (has_own_opening and note.body.partition("\n")[2].strip()) or note.body
+    last_lines = (paragraph.rpartition("\n")[2] for paragraph in markdown.paragraphs(body))
+    own = (_words(line).split()[-_ENDING_WORDS:] for line in last_lines if MASK not in line)
+    ends_alike = all(" ".join(words) in endings for words in own if words)
+    return ends_alike and _is_in(text, note.body, has_own_opening=has_own_opening)
+
+
+def _endings(text: str) -> set[str]:
+    """Return the last few words before each end of a sentence or a line."""
+    words: list[str] = []
+    found: set[str] = set()
+    for part in re.split(r"[.!?\n]|<!--", text):
+        words = [*words, *_words(part).split()][-_ENDING_WORDS:]
+        found.update(" ".join(words[start:]) for start in range(len(words)))
+    return found
 
 
 def overridden_rules(space: Workspace) -> dict[str, list[str]]:
@@ -148,7 +166,7 @@ def still_said(space: Workspace, old: StoredNote, new: StoredRecord) -> str:
         return ""
     file, line = formatting.file_of(old), formatting.disputed_line(old, new.body)
     if is_rule_section(old) and not overrides.names_one_rule(old, new.body):
-        return f"that section of {file} is unchanged" if said_by_file(space, [old]).get(old.uid) else ""
+        return f"{file} still has that section" if said_by_file(space, [old]).get(old.uid) else ""
     disputed = old.changed({"body": line}) if is_rule_section(old) else old
     return f"{file} still says {_quoted(line)}" if said_by_file(space, [disputed]).get(old.uid) else ""
 

@@ -397,7 +397,7 @@ def test_the_mark_outlasts_an_edit_of_another_rule_that_is_not_imported_yet(cli,
 def test_no_rule_is_quoted_if_it_is_unclear_which_a_note_replaces(cli, agent, ids):
     note = agent.save("Commit straight to trunk", supersedes=[ids["Git"]])
     for told in (" ".join(agent.take_notices()), lines(cli)[note.id]):
-        assert "that section of CLAUDE.md is unchanged" in told and "conventional" not in told
+        assert "CLAUDE.md still has that section" in told and "conventional" not in told
 
 
 def test_a_rejected_note_stays_away_when_the_rule_leaves_its_file(cli, memory, agent, repo, ids):
@@ -424,7 +424,7 @@ def test_removing_the_replaced_rule_does_not_pair_the_note_with_the_next_closest
     memory.import_data("markdown", put(repo / "CLAUDE.md", rules))
     agent.save(PUSH, supersedes=[ids["Git"]])
     clock.advance("1d")
-    corrected = rules.replace("- IMPORTANT: NEVER push directly to main.", "")
+    corrected = rules.replace("- IMPORTANT: NEVER push directly to main.", "").replace("Squash", "Rebase")
     memory.import_data("markdown", put(repo / "CLAUDE.md", corrected))
     assert not memory.similar()
 
@@ -442,6 +442,22 @@ def test_a_section_is_as_old_as_the_rule_in_question(cli, memory, agent, repo, i
     memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace(*edit)))
     told = lines(cli)[ids["Git"]]
     assert (f"Possibly outdated: [{note.id}]" if is_newer else f"may contradict [{note.id}]") in told
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_changed"),
+    [(" unless it is a typo.", True), (", except typos", True), ("\n  . Ask first", False), (" <!-- sic -->", False)],
+)
+def test_a_rule_that_is_continued_has_changed(cli, repo, ids, ending, is_changed):
+    put(repo / "CLAUDE.md", RULES.replace("to main.", f"to main{ending}"))
+    assert ("imported from CLAUDE.md, which" in lines(cli)[ids["Git"]]) == is_changed
+
+
+def test_common_words_settle_which_rule_a_note_replaces(cli, memory, repo, ids):
+    rules = "- Retry a failed carrier request.\n- Carrier requests time out after 10 seconds.\n"
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES + rules))
+    note = memory.save("Carrier requests time out after 30 seconds.", supersedes=[ids["Git"]])
+    assert "still says “Carrier requests time out after 10" in lines(cli)[note.id]
 
 
 def test_a_person_judges_again_if_it_is_unclear_whether_an_edit_is_the_correction(cli, memory, agent, repo, ids, clock):

@@ -158,6 +158,14 @@ def test_ticking_closes_and_unticking_reopens(memory, take):
         assert ready(memory) == work
 
 
+def test_ticking_a_task_that_was_closed_here_keeps_its_reason(memory, take):
+    take({CHANGE: listed("## 1. Money", "Pay", "Refund")})
+    (task,) = memory.issues("Pay")
+    memory.close_issue(task, reason="Paid by card")
+    take({CHANGE: listed("## 1. Money", "Pay!", "Refund")})
+    assert (memory.show(task).close_reason, memory.conflicts()) == ("Paid by card", [])
+
+
 def test_inserting_reordering_and_rewording_keep_each_task_its_issue(memory, take):
     before = ["Create the user model", "Add an SSO login page", "Send the welcom mail"]
     after = [

@@ -315,12 +315,13 @@ def _is_reworded_since_superseded(step: Step, state: StoredRecord) -> bool:
 def _fit_to_status(step: Step, issue: StoredIssue) -> None:
     """Keep an issue's closing and deferral fields consistent with its status.
 
-    If the import changes the status, those fields come from the source. If the store and the source disagree about
-    whether the issue is closed, the stored closing fields stay.
+    If the import changes the status, those fields come from the source, though an issue that was closed here too keeps
+    those that the source lacks. If the two disagree about whether it is closed, the stored closing fields stay.
     """
     change, wanted = step.change, step.wanted
     if "status" in change:
-        change |= {name: wanted.get(name) for name in _CLOSING if name in wanted or name not in _TIMES}
+        kept = _CLOSING if issue.status == change["status"] else _TIMES
+        change |= {name: wanted.get(name) for name in _CLOSING if name in wanted or name not in kept}
         if issue.deferred_until is not None or "deferred_until" in wanted:
             change["deferred_until"] = wanted.get("deferred_until")
     elif (issue.status == "closed") != (wanted.get("status") == "closed"):
