@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from contextui.core.references import mention
-from contextui.errors import BadInput, Conflict
+from contextui.errors import Action, BadInput, Conflict, NextStep, Option
 from contextui.model.records import StoredIssue, StoredNote, StoredRecord
 from contextui.model.vocabulary import HOLDS, MAX_DEPTH
 from contextui.store import issue_queries, records
@@ -34,7 +34,11 @@ def check(store: Store, *written: StoredRecord) -> None:
         if path := _cycle(store, states, targets):
             if len(set(path)) == 1:
                 raise Conflict(f"That would make a cycle of {what}: {path[0]} would refer to itself. Name another.")
-            raise Conflict(f"That would make a cycle of {what}: {' → '.join(path)}. Remove one of these links.")
+            problem = f"That would make a cycle of {what}: {' → '.join(path)}."
+            if what == "replacements":
+                clear = Action("supersede", path[1], Option("clear"))
+                raise Conflict(problem, NextStep("First make {} current again: {}", path[1], clear))
+            raise Conflict(f"{problem} Remove one of these links.")
     for issue in StoredIssue.among(states):
         if issue.parent:
             check_depth(store, issue, below=_height(store, issue))

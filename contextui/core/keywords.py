@@ -127,6 +127,11 @@ def topic_stems(text: str) -> set[str]:
     return {stem(word) for word in words if _is_topic(word)}
 
 
+def content_stems(text: str) -> set[str]:
+    """Return the stems of all words but those that only serve the grammar."""
+    return {stem(word) for word in fts.tokens(text) if word not in _function_words()}
+
+
 def _is_topic(word: str) -> bool:
     return len(word) > 1 and not word[0].isdigit() and word not in _function_words() and stem(word) not in _vague()
 

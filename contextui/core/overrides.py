@@ -55,8 +55,10 @@ def has_ended(old: StoredNote, new: StoredRecord) -> bool:
 def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
     """Return whether a rule that a note replaced has since been removed, or been reworded to follow the note.
 
-    An ADR is corrected by a later one that supersedes it.
+    An ADR is corrected in place, or by a later one that supersedes it.
     """
+    if ADR_TAG in rule.tags and rule.superseded_by:
+        return _follows(lead(rule.body), lead(_body_when_set(space, rule, "superseded_by")), note)
     if ADR_TAG in rule.tags:
         earlier = records.where(space.store, "superseded_by", rule.uid)
         histories = replay.histories(space.store, (one.uid for one in earlier))
@@ -65,9 +67,7 @@ def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
         return any(_follows(lead(rule.body), lead(one.body), note) for one in replaced)
     if not has_ended(rule, note):
         return False
-    history = replay.histories(space.store, [rule.uid])[rule.uid]
-    last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
-    before = merge.fold(history[: last + 1]).get("body", "")
+    before = _body_when_set(space, rule, f"{OVERRIDDEN_BY}:{note.uid}")
     old, new = _closest_rules(before, note.body), _closest_rules(rule.body, note.body)
     added = " ".join(_rules(rule.body) - _rules(before))
     is_removed = len(old) == 1 and old[0] not in _rules(rule.body) and _terms(added).isdisjoint(_terms(note.body))
@@ -104,6 +104,13 @@ def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
     yield from sorted(pair for pair in pairs if len(current.intersection(pair)) == 2)
 
 
+def _body_when_set(space: Workspace, note: StoredNote, name: str) -> str:
+    """Return the text that a note had when one of its fields was last set."""
+    history = replay.histories(space.store, [note.uid])[note.uid]
+    last = max((index for index, entry in enumerate(history) if name in entry.fields), default=len(history))
+    return str(merge.fold(history[: last + 1]).get("body", ""))
+
+
 def _follows(new: str, old: str, note: StoredNote) -> bool:
     """Return whether a rule's new wording has taken up a word of a note's, and denies nothing."""
     new = re.sub(_ALTERNATIVE, "", new)
@@ -115,11 +122,13 @@ def _rules(section: str) -> set[str]:
 
 
 def _closest_rules(section: str, text: str) -> list[str]:
-    """Return the rules that share the most topic words with a text. Its other words break a tie."""
-    terms, words = _terms(text), set(text.casefold().split())
-    shared = {rule: (len(terms & _terms(rule)), len(words & set(rule.split()))) for rule in _rules(section)}
-    most = max(shared.values(), default=(0, 0))
-    return sorted(rule for rule in shared if shared[rule] == most or most[0] < _MIN_SHARED_WORDS)
+    """Return the rules that share the most words with a text, or all if none shares enough."""
+    from contextui.core.keywords import content_stems
+
+    stems = content_stems(text)
+    shared = {rule: len(stems & content_stems(rule)) for rule in _rules(section)}
+    most = max(shared.values(), default=0)
+    return sorted(rule for rule in shared if shared[rule] == most or most < _MIN_SHARED_WORDS)
 
 
 def _terms(text: str) -> set[str]:

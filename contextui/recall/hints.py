@@ -69,7 +69,7 @@ def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
     """Leave a notice for each of the notes that `new` has replaced whose file still has its text."""
     replaced = StoredNote.among(records.where(space.store, "uid", *old))
     notes = [note for note in replaced if note.imported_from and note.uid != new]
-    if not notes or (successor := records.get(space.store, new)) is None or successor.imported_from:
+    if not notes or not isinstance(successor := records.get(space.store, new), StoredNote) or successor.imported_from:
         return
     from contextui.recall import imported_notes
 
@@ -129,7 +129,7 @@ def _name_files(space: Workspace, olds: list[StoredRecord], new: StoredNote) -> 
     advice = "If the file is wrong, change it." if space.actor.may_be_person else "If the two disagree, ask the user."
     for old in (old for old in olds if old.uid in is_said):
         file = formatting.file_of(old)
-        source = f"what {file} says" if is_said[old.uid] else f"a note from {file}, which now differs from it"
+        source = f"what {file} says" if is_said[old.uid] else f"a note from another version of {file}"
         space.notices.add(f"This may repeat or contradict {source}: {_named(space, old, new.body)}. {advice}")
     return [old for old in olds if old.uid not in is_said]
 

@@ -157,12 +157,12 @@ def overridden_rules(space: Workspace) -> dict[str, list[str]]:
     return dict(found)
 
 
-def still_said(space: Workspace, old: StoredNote, new: StoredRecord) -> str:
-    """Return the words that say what a replaced note's file still has, or "" if that is gone or is in the new note.
+def still_said(space: Workspace, old: StoredNote, new: StoredNote) -> str:
+    """Return the words that say what a replaced note's file still has, or "" if that agrees with the new note.
 
     Of a section, only the replaced rule counts. It is quoted only if it is clear which that is.
     """
-    if _is_in(_words(new.body), old.body):
+    if _is_in(_words(new.body), old.body) or overrides.is_corrected(space, old, new):
         return ""
     file, line = formatting.file_of(old), formatting.disputed_line(old, new.body)
     if is_rule_section(old) and not overrides.names_one_rule(old, new.body):

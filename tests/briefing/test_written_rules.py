@@ -111,7 +111,7 @@ def test_so_is_a_note_from_before_the_import(cli, repo):
     ("text", "said"),
     [
         (RULES, "contradict what CLAUDE.md says:"),
-        (RULES.replace("NEVER", "you may"), "a note from CLAUDE.md, which now differs from it:"),
+        (RULES.replace("NEVER", "you may"), "a note from another version of CLAUDE.md:"),
         (None, "repeat or reverse"),
     ],
 )
@@ -453,11 +453,31 @@ def test_a_rule_that_is_continued_has_changed(cli, repo, ids, ending, is_changed
     assert ("imported from CLAUDE.md, which" in lines(cli)[ids["Git"]]) == is_changed
 
 
-def test_common_words_settle_which_rule_a_note_replaces(cli, memory, repo, ids):
-    rules = "- Retry a failed carrier request.\n- Carrier requests time out after 10 seconds.\n"
-    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES + rules))
-    note = memory.save("Carrier requests time out after 30 seconds.", supersedes=[ids["Git"]])
-    assert "still says “Carrier requests time out after 10" in lines(cli)[note.id]
+@pytest.mark.parametrize(
+    ("other", "rule", "text"),
+    [
+        ("Retry a failed carrier request.", "Carrier requests time out in 10 s.", "Carrier requests time out in 30 s"),
+        ("Never log an address.", "Write logs as plain text lines to stderr.", "Write logs as JSON lines to stdout"),
+    ],
+)
+def test_common_words_settle_which_rule_a_note_replaces(cli, memory, repo, ids, other, rule, text):
+    memory.import_data("markdown", put(repo / "CLAUDE.md", f"{RULES}- {other}\n- {rule}\n"))
+    note = memory.save(text, supersedes=[ids["Git"]])
+    assert f"still says “{rule}”" in lines(cli)[note.id]
+
+
+def test_an_adr_that_is_edited_to_follow_the_note_ends_the_mark(cli, memory, repo, ids):
+    note = memory.save(MYSQL, supersedes=[ids["Use"]])
+    cli("import markdown", put(repo / ADR_FILE, ADR.replace("PostgreSQL", "MySQL")))
+    assert "still says" not in lines(cli)[note.id]
+    assert f"contextui supersede {ids['Use']} --clear" in cli.run("supersede", note.id, ids["Use"]).err
+
+
+def test_a_rejected_text_is_not_marked_once_it_has_become_the_rule(memory, agent, repo, ids):
+    memory.supersede(agent.save(PUSH), ids["Git"])
+    assert "A person deleted or replaced" in hints(agent, PUSH)
+    memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace("IMPORTANT: NEVER", "Always")))
+    assert "a person rejected it" not in agent.brief().text
 
 
 def test_a_person_judges_again_if_it_is_unclear_whether_an_edit_is_the_correction(cli, memory, agent, repo, ids, clock):
