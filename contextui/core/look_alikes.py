@@ -101,6 +101,15 @@ def _agrees(space: Workspace, note: StoredNote, rule: StoredNote) -> bool:
     return is_dismissed or _quotes(note, rule) or overrides.is_corrected(space, rule, note)
 
 
+def quoting_rules(space: Workspace, uids: Collection[str]) -> set[str]:
+    """Return those of the notes that only repeat what an imported rule file says."""
+    files = filter(origins.is_rule_file, briefing_queries.note_origins(space))
+    rows = (row for row, *_ in briefing_queries.unedited_notes(space, files))
+    rules = StoredNote.among(records.where(space.store, "n", *rows))
+    notes = StoredNote.among(records.where(space.store, "uid", *uids))
+    return {note.uid for note in notes if any(rule.uid != note.uid and _quotes(note, rule) for rule in rules)}
+
+
 def _quotes(note: StoredNote, rule: StoredNote) -> bool:
     # An ADR also lists the options that it rejected, and an item under “Never:” means its opposite.
     if ADR_TAG in rule.tags:

@@ -221,7 +221,7 @@ def _restore_predecessors(space: Workspace, action: Transaction, rejected: list[
 
 
 def _override(space: Workspace, action: Transaction, old: list[StoredNote], new: StoredNote) -> list[StoredNote]:
-    """Link the sections of rules among the `old` notes to their replacement. Return the notes to supersede whole."""
+    """Link the imported rules among the `old` notes to their replacement. Return the notes to supersede whole."""
     whole = []
     for note in old:
         if link := overrides.link(note, new):

@@ -1,8 +1,8 @@
-"""Overrides: notes that replace one of the rules in a section of an imported rule file.
+"""Overrides: notes that replace an imported ADR, or a rule in a section of a rule file.
 
-Superseding the section would hide its other rules too, so it stays current and links to the note instead. The link
-holds until the rule is reworded, so correcting the file and importing it ends the override. Unless the correction
-follows the note, the two are then look-alikes, for a person to judge again.
+The imported note links to the one that replaces it. A section with other rules has only that link and stays current,
+since superseding it would hide them too. Rewording the rule in its file and importing that ends the override. Unless
+the new wording follows the note, the two are then look-alikes, for a person to judge again.
 """
 
 import re
@@ -34,21 +34,22 @@ def has_other_rules(old: StoredNote, new: StoredNote) -> bool:
 def mark(note: StoredRecord, other: StoredRecord) -> str:
     """Return the value of a note's link to another, which holds only while the note has its present text.
 
-    Of a section, only the rules that the other note is about count, so that a verdict outlasts changes to the rest.
+    Of a section, only the rules that the other note is about count, and of an ADR only its decision. So a verdict
+    outlasts changes to the rest.
     """
-    if not is_about_section(other, note):
+    if not _is_about_rule(other, note):
         return look_alike_queries.text_mark(note.body)
-    rules = " ".join(_closest_rules(note.body, other.body))
+    rules = lead(note.body) if ADR_TAG in note.tags else " ".join(_closest_rules(note.body, other.body))
     return look_alike_queries.text_mark(" ".join(re.findall(r"[^\W_]+", rules)))
 
 
 def link(old: StoredNote, new: StoredNote) -> Fields:
-    """Return the change that records which rule of a section a note replaces. It is empty for any other note."""
-    return {f"{OVERRIDDEN_BY}:{new.uid}": mark(old, new)} if is_about_section(new, old) else {}
+    """Return the change that records which wording of a rule or ADR a note replaces. It is empty for any other note."""
+    return {f"{OVERRIDDEN_BY}:{new.uid}": mark(old, new)} if _is_about_rule(new, old) else {}
 
 
 def has_ended(old: StoredNote, new: StoredRecord) -> bool:
-    """Return whether a note replaced a section's rule that has been reworded since."""
+    """Return whether a note replaced a rule or ADR that has been reworded since."""
     return new.uid in old.overridden_by and old.overridden_by[new.uid] != mark(old, new)
 
 
@@ -57,17 +58,13 @@ def is_corrected(space: Workspace, rule: StoredNote, note: StoredNote) -> bool:
 
     An ADR is corrected in place, or by a later one that supersedes it.
     """
-    if ADR_TAG in rule.tags and rule.superseded_by:
-        return _follows(lead(rule.body), lead(_body_when_set(space, rule, "superseded_by")), note)
     if ADR_TAG in rule.tags:
-        earlier = records.where(space.store, "superseded_by", rule.uid)
-        histories = replay.histories(space.store, (one.uid for one in earlier))
-        successors = {uid: [entry.fields.get("superseded_by") for entry in some] for uid, some in histories.items()}
-        replaced = (one for one in earlier if note.uid in successors[one.uid])
-        return any(_follows(lead(rule.body), lead(one.body), note) for one in replaced)
+        versions = StoredNote.among([rule, *records.where(space.store, "superseded_by", rule.uid)])
+        replaced = (_replaced_text(space, one, note) for one in versions if note.uid in one.overridden_by)
+        return any(_follows(lead(rule.body), lead(text), note) for text in replaced)
     if not has_ended(rule, note):
         return False
-    before = _body_when_set(space, rule, f"{OVERRIDDEN_BY}:{note.uid}")
+    before = _replaced_text(space, rule, note)
     old, new = _closest_rules(before, note.body), _closest_rules(rule.body, note.body)
     added = " ".join(_rules(rule.body) - _rules(before))
     is_removed = len(old) == 1 and old[0] not in _rules(rule.body) and _terms(added).isdisjoint(_terms(note.body))
@@ -104,10 +101,15 @@ def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
     yield from sorted(pair for pair in pairs if len(current.intersection(pair)) == 2)
 
 
-def _body_when_set(space: Workspace, note: StoredNote, name: str) -> str:
-    """Return the text that a note had when one of its fields was last set."""
-    history = replay.histories(space.store, [note.uid])[note.uid]
-    last = max((index for index, entry in enumerate(history) if name in entry.fields), default=len(history))
+def _is_about_rule(note: StoredRecord, rule: StoredRecord) -> bool:
+    is_adr = origins.is_written_rule(rule) and ADR_TAG in rule.tags
+    return (is_adr or origins.is_rule_section(rule)) and not origins.is_markdown(note.imported_from or "")
+
+
+def _replaced_text(space: Workspace, rule: StoredNote, note: StoredNote) -> str:
+    """Return the text that a rule had when a note replaced it."""
+    history = replay.histories(space.store, [rule.uid])[rule.uid]
+    last = max(index for index, entry in enumerate(history) if f"{OVERRIDDEN_BY}:{note.uid}" in entry.fields)
     return str(merge.fold(history[: last + 1]).get("body", ""))
 
 

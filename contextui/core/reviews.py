@@ -13,9 +13,8 @@ project got its first remote here, unless they saved what a person had rejected.
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain, takewhile
+from itertools import takewhile
 
-from contextui import markdown
 from contextui.core import actors, history, origins
 from contextui.core.actors import Actor
 from contextui.core.authors import People
@@ -24,7 +23,7 @@ from contextui.errors import Conflict, StoreError
 from contextui.model.fields import links
 from contextui.model.records import MERGED_TEXTS, Fields, StoredRecord
 from contextui.model.vocabulary import OVERRIDDEN_BY
-from contextui.store import author_queries, merge, meta_keys, records, replay, review_queries
+from contextui.store import author_queries, merge, meta_keys, replay, review_queries
 from contextui.store.database import Store
 from contextui.store.journal import DEDUPLICATE_VERB
 from contextui.store.repairs import CONFLICTS_WITH
@@ -69,11 +68,12 @@ def saved_again(space: Workspace, uids: Collection[str]) -> set[str]:
 
 
 def _once_rejected(space: Workspace, uids: Collection[str], people: People) -> set[str]:
-    """Return the notes whose text a person rejected, unless what they chose instead has come to say the same."""
-    rejections = review_queries.rejecters(space.store, uids)
-    found = {(uid, chosen or "") for uid, chosen, name, instance in rejections if Actor(name, instance) in people}
-    said = {one.uid: markdown.sentences(one.body) for one in records.where(space.store, "uid", *{*chain(*found)})}
-    return {uid for uid, chosen in found if not said[uid] <= said.get(chosen, set())}
+    """Return the notes whose text a person rejected, unless a rule file has come to say the same."""
+    if not (found := {uid for uid, *actor in review_queries.rejecters(space.store, uids) if Actor(*actor) in people}):
+        return found
+    from contextui.core import look_alikes
+
+    return found - look_alikes.quoting_rules(space, found)
 
 
 def check_reviewer(space: Workspace) -> None:

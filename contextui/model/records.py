@@ -141,7 +141,7 @@ class StoredNote(StoredRecord):
     distinct_from = Links(types.STRING, targets=["note"])
     """The look-alikes that someone dismissed, each with a mark of this note's text at the time."""
     overridden_by = Links(types.STRING, targets=["note"])
-    """The notes that replace a rule in this imported section, each with a mark of that rule's words at the time."""
+    """The notes that replace this imported ADR or a rule in this section, each with a mark of its words then."""
     replaces = Links(types.ANY)
     """The notes that this one, on a context branch, supersedes once the branch is merged."""
     cites = Links(types.CITATION)

@@ -172,7 +172,7 @@ def priority_rank(word: str) -> int:
 HOLDS = "holds"
 """The kind of link from a checkpoint to a note. Its value is the note's version, and overrides the note set's."""
 OVERRIDDEN_BY = "overridden_by"
-"""The kind of link from an imported section to a note that replaces one of its rules."""
+"""The kind of link from an imported ADR or section to a note that replaces it, or one of its rules."""
 
 
 Progress = Callable[[str, int, int], None]

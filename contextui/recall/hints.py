@@ -12,7 +12,6 @@ from contextui.core import origins, overrides, reviews
 from contextui.core.workspace import Workspace
 from contextui.errors import Action, NextStep
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord
-from contextui.model.vocabulary import ADR_TAG
 from contextui.recall import formatting, relevance, rule_matches
 from contextui.recall.formatting import one_line
 from contextui.recall.relevance import Query
@@ -78,11 +77,8 @@ def after_replacing(space: Workspace, old: Collection[str], new: str) -> None:
         if overrides.has_ended(note, successor) or not (said := imported_notes.still_said(space, note, successor)):
             continue
         told = f"[{note.handle}] was imported, and {said}{'' if said.endswith('”') else '.'} {advice}"
-        if ADR_TAG in note.tags:
-            space.notices.add(told)
-        else:
-            again = origins.import_again(space.root, space.directory, note.imported_from or "")
-            space.notices.add(told, NextStep("Then {} updates its note.", again))
+        again = origins.import_again(space.root, space.directory, note.imported_from or "")
+        space.notices.add(told, NextStep("Then {} updates its note.", again))
 
 
 def before_work(space: Workspace, uids: Sequence[str] = (), texts: Sequence[str] = ()) -> None:

@@ -158,11 +158,11 @@ def overridden_rules(space: Workspace) -> dict[str, list[str]]:
 
 
 def still_said(space: Workspace, old: StoredNote, new: StoredNote) -> str:
-    """Return the words that say what a replaced note's file still has, or "" if that agrees with the new note.
+    """Return the words that say what a replaced note's file still has, or "" if that is gone or is in the new note.
 
     Of a section, only the replaced rule counts. It is quoted only if it is clear which that is.
     """
-    if _is_in(_words(new.body), old.body) or overrides.is_corrected(space, old, new):
+    if _is_in(_words(new.body), old.body):
         return ""
     file, line = formatting.file_of(old), formatting.disputed_line(old, new.body)
     if is_rule_section(old) and not overrides.names_one_rule(old, new.body):

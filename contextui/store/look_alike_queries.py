@@ -98,7 +98,7 @@ def pairs_with(store: Store, uids: Collection[str]) -> list[Pair]:
 
 
 def overrides(store: Store, project: str) -> list[Pair]:
-    """Return each imported section with each note that has replaced one of its rules, now or in an earlier wording."""
+    """Return each imported ADR or section with each note that has replaced a rule of it, in any wording."""
     return store.run(f"{_OVERRIDES} AND project = ?", [project])
 
 

@@ -95,8 +95,7 @@ _WAITING = f"""(
 _RECENT_CHANGES = 25
 """How far back a note's history is searched for a verdict, so that a briefing does not slow down as that grows."""
 _REJECTERS = f"""
-    SELECT DISTINCT own.uid, change.fields ->> 'superseded_by', operation.actor, operation.instance
-    FROM record AS own
+    SELECT DISTINCT own.uid, operation.actor, operation.instance FROM record AS own
     CROSS JOIN record AS copy INDEXED BY record_digest ON copy.digest = own.digest
     CROSS JOIN change ON change.n IN (
         SELECT n FROM change WHERE record = copy.uid ORDER BY clock DESC LIMIT {_RECENT_CHANGES}
@@ -220,8 +219,8 @@ def unreviewed(view: View, reviewer: str, among: Collection[str] | None = None) 
     return set(view.store.column(f"{_UNREVIEWED} AND record IN {_EACH}", [json.dumps(list(among)), reviewer]))
 
 
-def rejecters(store: Store, uids: Collection[str]) -> list[tuple[str, str | None, str, str]]:
-    """Return each of these notes that was saved again, with what had replaced its text and who rejected that."""
+def rejecters(store: Store, uids: Collection[str]) -> list[tuple[str, str, str]]:
+    """Return each of these notes whose text was deleted or replaced and then saved again, with who rejected it."""
     return store.run(_REJECTERS, [json.dumps(list(uids))]) if uids else []
 
 

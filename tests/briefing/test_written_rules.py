@@ -466,15 +466,13 @@ def test_common_words_settle_which_rule_a_note_replaces(cli, memory, repo, ids, 
     assert f"still says “{rule}”" in lines(cli)[note.id]
 
 
-def test_an_adr_that_is_edited_to_follow_the_note_ends_the_mark(cli, memory, repo, ids):
+def test_reversing_a_replacement_says_how(cli, memory, ids):
     note = memory.save(MYSQL, supersedes=[ids["Use"]])
-    cli("import markdown", put(repo / ADR_FILE, ADR.replace("PostgreSQL", "MySQL")))
-    assert "still says" not in lines(cli)[note.id]
     assert f"contextui supersede {ids['Use']} --clear" in cli.run("supersede", note.id, ids["Use"]).err
 
 
 def test_a_rejected_text_is_not_marked_once_it_has_become_the_rule(memory, agent, repo, ids):
-    memory.supersede(agent.save(PUSH), ids["Git"])
+    memory.delete(agent.save(PUSH))
     assert "A person deleted or replaced" in hints(agent, PUSH)
     memory.import_data("markdown", put(repo / "CLAUDE.md", RULES.replace("IMPORTANT: NEVER", "Always")))
     assert "a person rejected it" not in agent.brief().text
@@ -619,11 +617,15 @@ async def test_a_note_against_a_rule_has_one_entry(cli, memory, agent, ids, is_p
     assert [one.id for one in memory.notes("is:deleted")] == [note.id] and cli("inbox")["items"] == []
 
 
-def test_an_edited_adr_stays_superseded(cli, memory, repo, ids):
+def test_an_adr_stays_superseded_until_its_decision_changes(cli, memory, repo, ids):
     note = memory.save(MYSQL, supersedes=[ids["Use"]])
-    cli("import markdown", put(repo / ADR_FILE, ADR.replace("15", "16")))
+    cli("import markdown", put(repo / ADR_FILE, f"{ADR}\n## Notes\n\nBackups run nightly.\n"))
     told = lines(cli)
-    assert ids["Use"] not in told and "PostgreSQL 16.”" in told[note.id]
+    assert ids["Use"] not in told and "PostgreSQL 15.”" in told[note.id]
+    for database, is_paired in (("MySQL", False), ("Oracle", True)):
+        cli("import markdown", put(repo / ADR_FILE, ADR.replace("PostgreSQL", database)))
+        assert "still says" not in "".join(lines(cli).values()) and not memory.notes("is:superseded")
+        assert bool(memory.similar()) == is_paired
 
 
 def test_a_hint_quotes_an_adrs_decision_and_not_its_context(memory, agent, repo):

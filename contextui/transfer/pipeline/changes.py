@@ -15,11 +15,11 @@ from contextui.core.origins import is_markdown
 from contextui.core.workspace import Workspace
 from contextui.model import comments
 from contextui.model.records import Fields, StoredIssue, StoredNote, StoredRecord, merged
-from contextui.model.vocabulary import ADR_TAG, HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, Progress
+from contextui.model.vocabulary import ADR_TAG, HOLDS, MAX_TAGS, MAX_TITLE_LENGTH, NOT_IN_FORCE_TAG, Progress
 from contextui.store import history_queries, merge, operations, record_queries, records, replay
 from contextui.store.journal import Transaction
 from contextui.store.merge import Entry
-from contextui.text import counted, fold, quoted
+from contextui.text import counted, fold, lead, quoted
 from contextui.transfer.pipeline import checkouts, links, origins, sections
 from contextui.transfer.pipeline.batch import (
     OUTDATED,
@@ -305,11 +305,13 @@ def _fit_to_record(batch: Batch, step: Step) -> None:
 
 
 def _is_reworded_since_superseded(step: Step, state: StoredRecord) -> bool:
-    """Return whether a Markdown note that was superseded here has new words. An ADR says itself whether it holds."""
+    """Return whether a Markdown note that was superseded here has new words or, as an ADR, a new decision."""
     is_superseded_here = state.fields.get("superseded_by") and "superseded_by" not in step.base | step.wanted
-    if not (is_superseded_here and is_markdown(step.source.origin or "")) or ADR_TAG in step.source.tags:
+    if not (is_superseded_here and is_markdown(step.source.origin or "") and "body" in step.change):
         return False
-    return "body" in step.change and checkouts.differ_in_words(step.base, step.wanted)
+    if ADR_TAG in step.source.tags:
+        return NOT_IN_FORCE_TAG not in step.source.tags and lead(step.wanted["body"]) != lead(state.body)
+    return checkouts.differ_in_words(step.base, step.wanted)
 
 
 def _fit_to_status(step: Step, issue: StoredIssue) -> None:
