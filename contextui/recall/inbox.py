@@ -33,6 +33,7 @@ _REASON_OF_FLAG = {"drifted": "drifted", "conflicted": "conflict", "similar": "s
 _PROTECTED = int(Effect.OF_PERSON | Effect.OF_PINNED)
 _ALERTING = int(_PROTECTED | Effect.PINNED | Effect.OVERRODE | Effect.SAVED_AGAIN)
 _ENDING = int(Effect.REPLACED | Effect.DELETED)
+_OVERRODE = int(Effect.OVERRODE)
 _ROUTINE, _CREATED, _ASKED = int(Effect.ROUTINE), int(Effect.CREATED), int(Effect.ASKED)
 _NEVER_BATCHED = _ALERTING | _ROUTINE | _ASKED | int(Effect.REPLACED)
 _HARMLESS = _ROUTINE | _CREATED | int(Effect.CHANGED)
@@ -79,7 +80,8 @@ class Entry(NamedTuple):
         effects = self.effects
         whose = "a person's" if effects & Effect.OF_PERSON else "a pinned" if effects & Effect.OF_PINNED else "a"
         if effects & Effect.SAVED_AGAIN:
-            return f"saved {'and pinned ' if effects & Effect.PINNED else ''}a note that a person had rejected"
+            also = ", to replace another" if effects & (Effect.OVERRODE | Effect.REPLACED) else ""
+            return f"saved {'and pinned ' if effects & Effect.PINNED else ''}a note that a person had rejected{also}"
         if effects & Effect.OVERRODE and not effects & Effect.DELETED:
             return "replaced an imported rule"
         if effects & Effect.PINNED and not effects & (_ENDING | Effect.REWROTE):
@@ -149,7 +151,7 @@ def _with_writes(found: list[Entry]) -> list[Entry]:
 def _waiting(space: Workspace) -> list[Waiting]:
     """Return one write for each unreviewed record, with the effects of all its writes, newest first."""
     by_record: dict[str, Waiting] = {}
-    for write in review_queries.waiting(space, space.reviewer):
+    for write in _with_overrides(space, review_queries.waiting(space, space.reviewer)):
         if earlier := by_record.pop(write.record, None):
             # Saving the same line again may change its kind, and it is still chatter.
             effects = write.effects | earlier.effects
@@ -163,6 +165,18 @@ def _waiting(space: Workspace) -> list[Waiting]:
     ]
 
 
+def _with_overrides(space: Workspace, writes: list[Waiting]) -> Iterator[Waiting]:
+    """Give each partly replaced section's write its note as a successor, or leave it out if that override has ended."""
+    partial = {write.record for write in writes if write.effects & _OVERRODE and write.is_current}
+    in_force = list(overrides.in_force(space)) if partial else []
+    unreviewed = {write.record for write in writes} if partial else set()
+    for write in writes:
+        if write.record not in partial or not write.effects & _OVERRODE:
+            yield write
+        elif notes := [note for section, note in in_force if section == write.record]:
+            yield write._replace(superseded_by=next(filter(unreviewed.__contains__, notes), None))
+
+
 def _writes(space: Workspace) -> Iterator[Entry]:
     """Yield the questions and the unreviewed notes, with chatter and big batches gathered."""
     writes = _waiting(space)
@@ -172,10 +186,6 @@ def _writes(space: Workspace) -> Iterator[Entry]:
         writes = [write for write in writes if not write.is_chatter]
     again = reviews.saved_again(space, [write.record for write in writes])
     writes = [one._replace(effects=one.effects | Effect.SAVED_AGAIN) if one.record in again else one for one in writes]
-    if any(write.effects & Effect.OVERRODE for write in writes):
-        unreviewed = {write.record for write in writes}
-        overriding = {section: note for section, note in overrides.in_force(space) if note in unreviewed}
-        writes = [one._replace(superseded_by=one.superseded_by or overriding.get(one.record)) for one in writes]
     successors = {write.superseded_by for write in writes}
     sizes = Counter(write.operation for write in writes if not write.effects & _NEVER_BATCHED)
     batches: dict[str, list[Waiting]] = {}

@@ -575,6 +575,14 @@ def test_a_partial_replacement_can_be_ended(cli, memory, agent, ids, how):
         "take back": lambda: inbox.reject(memory.space, inbox.entries(memory.space)),
     }[how]()
     assert "replace" not in "".join(lines(cli).values())
+    assert ids["Git"] not in [entry["id"] for entry in cli("inbox")["items"]]
+
+
+def test_the_inbox_says_that_a_rejected_note_came_back_to_replace_the_rule(memory, agent, ids):
+    memory.supersede(agent.save(PUSH), ids["Git"])
+    agent.save(PUSH, supersedes=[ids["Git"]])
+    (entry,) = memory.inbox()
+    assert entry.summary.endswith("had rejected, to replace another") and entry.ids[1:] == [ids["Git"]]
 
 
 def test_a_note_on_a_context_branch_replaces_a_rule_only_there(cli, memory, ids):
