@@ -50,6 +50,11 @@ def paragraphs(text: str) -> list[str]:
     return list(filter(None, map(str.strip, parts)))
 
 
+def without_headings(text: str) -> str:
+    """Return a text with its `#` headings blanked."""
+    return re.sub(r"(?m)^#{1,6} .*", "", text)
+
+
 def sentences(text: str) -> set[str]:
     """Return a text's sentences in a form for comparing them: without case, emphasis, spacing or a final stop."""
     plain = (" ".join(re.sub(r"\*\*|`", "", one).casefold().split()) for one in paragraphs(text))

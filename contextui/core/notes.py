@@ -150,7 +150,7 @@ def supersede(space: Workspace, old: Sequence[str], new: str | None, *, rejected
         else:
             successor = StoredNote.of(references.resolve(space, new, "note"))
             is_on_branch = any(owner.record == "branch" for owner in scopes.owners(space, [successor]).values())
-            inherited = () if rejected or origins.is_markdown(successor.imported_from or "") else ("key", "pinned")
+            inherited = () if rejected or origins.is_from_markdown(successor) else ("key", "pinned")
             _replace(space, action, _override(space, action, replaced, successor), successor, is_on_branch, inherited)
             if rejected:
                 _restore_predecessors(space, action, replaced)

@@ -57,6 +57,11 @@ def is_rule_file(origin: str) -> bool:
     return bool(_RULE_FILE.search(origin))
 
 
+def is_from_markdown(note: StoredRecord) -> bool:
+    """Return whether a note was imported from a Markdown file."""
+    return is_markdown(note.imported_from or "")
+
+
 def is_written_rule(note: StoredRecord) -> bool:
     """Return whether a note was imported from an ADR that is in force, a log of decisions or a rule file."""
     origin = note.imported_from or ""

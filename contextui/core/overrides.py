@@ -23,7 +23,7 @@ _ALTERNATIVE = r"(?i)\b(?:instead of|rather than)\b[^.:;]*"
 
 def is_about_section(note: StoredRecord, section: StoredRecord) -> bool:
     """Return whether the second of two notes is a section of rules, and the first is from no Markdown file."""
-    return origins.is_rule_section(section) and not origins.is_markdown(note.imported_from or "")
+    return origins.is_rule_section(section) and not origins.is_from_markdown(note)
 
 
 def has_other_rules(old: StoredNote, new: StoredNote) -> bool:
@@ -103,7 +103,7 @@ def in_force(space: Workspace) -> Iterator[tuple[str, str]]:
 
 def _is_about_rule(note: StoredRecord, rule: StoredRecord) -> bool:
     is_adr = origins.is_written_rule(rule) and ADR_TAG in rule.tags
-    return (is_adr or origins.is_rule_section(rule)) and not origins.is_markdown(note.imported_from or "")
+    return (is_adr or origins.is_rule_section(rule)) and not origins.is_from_markdown(note)
 
 
 def _replaced_text(space: Workspace, rule: StoredNote, note: StoredNote) -> str:
@@ -120,7 +120,7 @@ def _follows(new: str, old: str, note: StoredNote) -> bool:
 
 
 def _rules(section: str) -> set[str]:
-    return markdown.sentences(re.sub(r"(?m)^#{1,6} .*", "", section))
+    return markdown.sentences(markdown.without_headings(section))
 
 
 def _closest_rules(section: str, text: str) -> list[str]:

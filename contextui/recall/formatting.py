@@ -87,7 +87,7 @@ def closest_line(note: StoredRecord, text: str) -> str:
     """
     from contextui.recall.word_evidence import by_stem
 
-    if not (has_title(note.body) or origins.is_markdown(note.imported_from or "")):
+    if not (has_title(note.body) or origins.is_from_markdown(note)):
         return lead(note.body)
     prose = re.sub(r"(?m)^(?:#{1,6} |```|~~~).*", "", note.body[:_MAX_READ_LENGTH])
     parts = [

@@ -44,9 +44,9 @@ def among(
 
 
 def _closest(note: StoredRecord, rule: StoredRecord) -> _Closest | None:
-    if not origins.is_written_rule(rule) or origins.is_markdown(note.imported_from or ""):
+    if not origins.is_written_rule(rule) or origins.is_from_markdown(note):
         return None
-    prose = re.sub(r"(?m)^#{1,6} .*", "", note.body[:_MAX_READ_LENGTH])
+    prose = markdown.without_headings(note.body[:_MAX_READ_LENGTH])
     statements = [one for part in markdown.paragraphs(prose) for one in re.split(r"(?<=[.!?])\s+|\n", part)]
     lines = {one: formatting.disputed_line(rule, one) for one in statements[:_MAX_STATEMENTS]}
     found = (_Closest(len(by_stem(one).keys() & by_stem(line)), one, line) for one, line in lines.items())

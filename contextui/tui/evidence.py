@@ -45,15 +45,16 @@ class Evidence:
 
     def __iter__(self) -> Iterator[RenderableType]:
         entry = self._entry
+        if entry.type == "conflict":
+            yield from self._conflict(disagreement(self._app, entry))
+            return
         items = records.load_all(self._space, Item, entry.uids[:_MAX_MEMBERS])
         if entry.type in inbox.GROUPS:
             yield from self._members(items)
             return
         if entry.is_write:
             yield from self._change()
-        if entry.type == "conflict":
-            yield from self._conflict(disagreement(self._app, entry))
-        elif entry.type == "similar":
+        if entry.type == "similar":
             yield from self._look_alikes(items)
         else:
             yield from self._drift(items[0]) if entry.type == "drifted" else self._write(items)
